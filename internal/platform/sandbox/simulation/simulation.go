@@ -78,6 +78,37 @@ type simulation struct {
 
 // Start returns once the nodes exist and every part is at work. They go on until stop is called.
 func Start(ctx context.Context, opts Options) (stop func(), err error) {
+	return launch(ctx, opts, func(life context.Context, s *simulation) error {
+		s.playKubelets()
+		s.playProvisioner()
+		s.playWebhookServers()
+		s.playIstiod()
+		s.playCertManager(life)
+		s.playStandIns(life)
+		s.playOlderControllers(life)
+		if err := s.serveServices(life); err != nil {
+			return err
+		}
+		if err := s.provideNodes(ctx); err != nil {
+			return err
+		}
+		return s.provideStorageClass(ctx)
+	})
+}
+
+// StartStandIns is for a cluster with real nodes. It plays only the controllers whose programs cannot be built from Go modules.
+func StartStandIns(ctx context.Context, opts Options) (stop func(), err error) {
+	return launch(ctx, opts, func(life context.Context, s *simulation) error {
+		s.playStandIns(life)
+		return nil
+	})
+}
+
+func (s *simulation) playStandIns(life context.Context) {
+	s.playProfiles(life)
+}
+
+func launch(ctx context.Context, opts Options, setUp func(life context.Context, s *simulation) error) (stop func(), err error) {
 	s, err := connect(opts)
 	if err != nil {
 		return nil, err
@@ -87,14 +118,10 @@ func Start(ctx context.Context, opts Options) (stop func(), err error) {
 		cancel()
 		s.tasks.Wait()
 	}
-	s.playKubelets()
-	s.playProvisioner()
-	s.playWebhookServers()
-	s.playIstiod()
-	s.playCertManager(life)
-	s.playProfiles(life)
-	s.playOlderControllers(life)
-	if err := s.run(ctx, life); err != nil {
+	if err = setUp(life, s); err == nil {
+		err = s.run(ctx, life)
+	}
+	if err != nil {
 		stop()
 		return nil, fmt.Errorf("cannot start the simulation: %w", err)
 	}
@@ -158,17 +185,8 @@ func dropValues[V string | []byte](data map[string]V) {
 }
 
 func (s *simulation) run(ctx, life context.Context) error {
-	if err := s.serveServices(life); err != nil {
-		return err
-	}
 	for _, informer := range s.informers {
 		s.tasks.Go(func() { informer.RunWithContext(life) })
-	}
-	if err := s.provideNodes(ctx); err != nil {
-		return err
-	}
-	if err := s.provideStorageClass(ctx); err != nil {
-		return err
 	}
 	for _, informer := range s.informers {
 		if !cache.WaitForCacheSync(ctx.Done(), informer.HasSynced) {
