@@ -29,6 +29,8 @@ type Options struct {
 	PodStart time.Duration
 	// Nodes is the number of simulated nodes: 0 for the sandbox's default, -1 for none.
 	Nodes int
+	// NodeAddress, in place of Simulate, starts a whole control plane for a real node at that address.
+	NodeAddress string
 	// Flags are added to a program's own, by its name, such as "kube-apiserver".
 	Flags map[string][]string
 }
@@ -105,7 +107,8 @@ func start(opts Options) (*Cluster, error) {
 		return nil, err
 	}
 	plane, err := controlplane.Start(ctx, controlplane.Options{
-		Dir: dir, Name: "testenv", Programs: found, APIOnly: !opts.Simulate, Throwaway: true, Flags: opts.Flags,
+		Dir: dir, Name: "testenv", Programs: found, Throwaway: true, Flags: opts.Flags,
+		APIOnly: !opts.Simulate && opts.NodeAddress == "", NodeAddress: opts.NodeAddress,
 	})
 	if err != nil {
 		return nil, err
@@ -176,6 +179,9 @@ func (c *Cluster) stop() {
 	c.plane.Stop()
 	_ = os.RemoveAll(c.plane.Dir)
 }
+
+// Dir returns the folder with the control plane's kubeconfigs and logs.
+func (c *Cluster) Dir() string { return c.dir }
 
 // Platform returns the cluster as a platform would yield it.
 func (c *Cluster) Platform(t testing.TB) *platform.Cluster {

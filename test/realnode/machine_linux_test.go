@@ -5,20 +5,18 @@ import (
 	"net/http/httptest"
 	"net/url"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
-	"syscall"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/uuid"
 	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
 
 	"github.com/kfctl/kfctl/deploy"
 	"github.com/kfctl/kfctl/internal/agent/gcesim"
 	"github.com/kfctl/kfctl/internal/testenv"
+	"github.com/kfctl/kfctl/internal/testenv/node"
 )
 
 const nodeName = "spot"
@@ -74,15 +72,13 @@ type machine struct {
 	cluster  *testenv.Cluster
 	core     *coreclient.CoreV1Client
 	metadata *gcesim.Server
-	init     *exec.Cmd
+	node     *node.Node
 	bootID   string
 }
 
 func newMachine(t *testing.T, work string) *machine {
 	m := &machine{work: work, cluster: testenv.Start(t, testenv.Options{Simulate: true, Nodes: -1}), metadata: gcesim.New(nodeName)}
 	m.core = coreclient.NewForConfigOrDie(m.cluster.Admin)
-	_, kubeconfig := m.cluster.User(t, "system:node:"+nodeName, "system:nodes")
-	must(t, os.Symlink(kubeconfig, m.path("kubelet.kubeconfig")))
 	t.Cleanup(func() {
 		if t.Failed() {
 			m.dump(t)
@@ -126,26 +122,15 @@ func (m *machine) boot(t *testing.T, loseDisk bool) {
 		must(t, os.Mkdir(m.path(folder), 0o755))
 	}
 	m.metadata.Set(gcesim.Preempted, "FALSE")
-	log, err := os.Create(m.path("boot.log"))
-	must(t, err)
-	defer log.Close()
-	m.bootID = string(uuid.NewUUID())
-	m.init = exec.Command("sh", "testdata/boot.sh", m.work, m.bootID)
-	m.init.Stdout, m.init.Stderr = log, log
-	m.init.SysProcAttr = &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWNS | syscall.CLONE_NEWPID}
-	must(t, m.init.Start())
-	m.awaitNode(t, "the new boot ID", func(n *corev1.Node) bool { return n.Status.NodeInfo.BootID == m.bootID })
+	m.node = node.Boot(t, m.cluster, node.Options{
+		Name:     nodeName,
+		Labels:   "cloud.google.com/gke-spot=true,cloud.google.com/gke-accelerator=test",
+		Settings: "enableServer: false\nnodeStatusUpdateFrequency: 1s",
+	})
+	m.bootID = m.node.BootID
 }
 
-func (m *machine) cutPower(t *testing.T) {
-	must(t, m.init.Process.Kill())
-	_ = m.init.Wait()
-	pods, err := filepath.Glob(cgroupRoot + "/*/kubepods")
-	must(t, err)
-	for _, folder := range pods {
-		removeCgroup(t, folder)
-	}
-}
+func (m *machine) cutPower(t *testing.T) { m.node.CutPower(t) }
 
 func (m *machine) installDriver(t *testing.T) {
 	must(t, os.WriteFile(m.path("driver", "libcuda.so.1"), nil, 0o644))

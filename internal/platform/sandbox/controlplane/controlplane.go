@@ -51,6 +51,9 @@ type Options struct {
 	APIOnly bool
 	// Throwaway state need not survive a power cut, so etcd does not wait for the disk.
 	Throwaway bool
+	// NodeAddress is for a cluster with a real node, in a network namespace of its own. The API server listens there
+	// instead of on loopback, so that pods can reach it, and it calls Services through the node's network.
+	NodeAddress string
 	// Flags are added to a program's own, by its name.
 	Flags map[string][]string
 }

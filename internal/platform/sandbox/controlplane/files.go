@@ -58,7 +58,7 @@ func (c *ControlPlane) writeFiles() (err error) {
 	if c.ServiceSocket, err = c.makeSocketFolder(); err != nil {
 		return err
 	}
-	server, err := c.authority.Server(loopback, "localhost", "kubernetes.default.svc")
+	server, err := c.authority.Server(loopback, c.apiAddress(), apiServiceIP, "localhost", "kubernetes.default.svc")
 	if err != nil {
 		return err
 	}
@@ -81,8 +81,9 @@ func (c *ControlPlane) WriteKubeconfig(path, user string, groups ...string) (*re
 	if err != nil {
 		return nil, err
 	}
+	server := fmt.Sprintf("https://%s:%d", c.apiAddress(), c.ports.api)
 	cluster, err := platform.NewCluster(platform.Kubeconfig(c.Name,
-		&clientcmdapi.Cluster{Server: loopbackURL(c.ports.api), CertificateAuthorityData: c.authority.Cert},
+		&clientcmdapi.Cluster{Server: server, CertificateAuthorityData: c.authority.Cert},
 		&clientcmdapi.AuthInfo{ClientCertificateData: pair.Cert, ClientKeyData: pair.Key}))
 	if err != nil {
 		return nil, err

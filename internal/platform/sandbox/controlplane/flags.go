@@ -1,6 +1,7 @@
 package controlplane
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -10,6 +11,8 @@ import (
 const (
 	loopback     = "127.0.0.1"
 	serviceRange = "10.96.0.0/16"
+	// apiServiceIP is the first address of the range, which the Service default/kubernetes gets.
+	apiServiceIP = "10.96.0.1"
 )
 
 // idleControllers would only wait for kubelets, disks or certificate requests that never come.
@@ -20,6 +23,8 @@ var idleControllers = []string{
 }
 
 func loopbackURL(port int) string { return fmt.Sprintf("https://%s:%d", loopback, port) }
+
+func (c *ControlPlane) apiAddress() string { return cmp.Or(c.NodeAddress, loopback) }
 
 // flags names files relative to the state folder, whose path may hold commas, which flags would split on.
 func (c *ControlPlane) flags(name string) []string {
@@ -71,17 +76,21 @@ func (c *ControlPlane) apiServerFlags() []string {
 		// Nor does one make default accounts, or lift the finalizers of claims.
 		disabled += ",ServiceAccount,StorageObjectInUseProtection"
 	}
-	return []string{
-		"--bind-address=" + loopback, "--advertise-address=" + loopback, fmt.Sprint("--secure-port=", c.ports.api),
-		"--endpoint-reconciler-type=none", "--service-cluster-ip-range=" + serviceRange,
+	flags := []string{
+		"--bind-address=" + c.apiAddress(), "--advertise-address=" + c.apiAddress(),
+		fmt.Sprint("--secure-port=", c.ports.api), "--service-cluster-ip-range=" + serviceRange,
 		"--tls-cert-file=" + serverFile, "--tls-private-key-file=" + serverFile, "--client-ca-file=" + rootFile,
 		"--etcd-servers=" + loopbackURL(c.ports.etcd),
 		"--etcd-cafile=" + rootFile, "--etcd-certfile=" + serverFile, "--etcd-keyfile=" + serverFile,
 		"--service-account-issuer=https://kubernetes.default.svc.cluster.local",
 		"--service-account-key-file=" + tokenKeyFile, "--service-account-signing-key-file=" + tokenKeyFile,
 		"--authorization-mode=Node,RBAC", "--allow-privileged", "--disable-admission-plugins=" + disabled,
-		"--egress-selector-config-file=" + egressFile, "--profiling=false",
+		"--profiling=false",
 		"--audit-policy-file=" + auditPolicyFile, "--audit-log-path=" + AuditFile,
 		"--audit-log-maxsize=200", "--audit-log-maxbackup=1",
 	}
+	if c.NodeAddress != "" {
+		return append(flags, "--kubelet-preferred-address-types=InternalIP")
+	}
+	return append(flags, "--endpoint-reconciler-type=none", "--egress-selector-config-file="+egressFile)
 }

@@ -1,0 +1,78 @@
+//go:build live && linux
+
+package live
+
+import (
+	"bytes"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/kfctl/kfctl/internal/testenv"
+	"github.com/kfctl/kfctl/internal/testenv/node"
+	"github.com/kfctl/kfctl/test/live/cluster"
+)
+
+// The releases, oldest first.
+const oldest, previous, current = "v1.11.0", "26.03", "26.03.1"
+
+// patience bounds each command, so that a deadlock ends with kfctl's own account of it.
+const patience = "--timeout=10m"
+
+// app is an app's folder, and the cluster that it is for.
+type app struct {
+	*cluster.Cluster
+	dir, program string
+}
+
+func newApp(t *testing.T, c *cluster.Cluster, program string, initFlags ...string) *app {
+	a := &app{Cluster: c, dir: t.TempDir(), program: cluster.Tool(t, "live/bin/"+program)}
+	a.run(t, append([]string{"init", "."}, initFlags...)...)
+	return a
+}
+
+func (a *app) command(t *testing.T, args ...string) *exec.Cmd {
+	cmd := exec.CommandContext(t.Context(), a.program, args...)
+	cmd.Dir = a.dir
+	cmd.Env = append(os.Environ(), "KUBECONFIG="+a.Kubeconfig, "KFCTL_MIRROR="+testenv.Mirror(t),
+		"XDG_CACHE_HOME="+filepath.Join(node.Work(), "cache"))
+	return cmd
+}
+
+// run returns the standard output of a command that must succeed.
+func (a *app) run(t *testing.T, args ...string) string {
+	t.Helper()
+	cmd, started := a.command(t, args...), time.Now()
+	var progress bytes.Buffer
+	cmd.Stderr = &progress
+	output, err := cmd.Output()
+	if err != nil {
+		t.Fatalf("kfctl %s: %v\n%s\n%s", strings.Join(args, " "), err, tail(output), tail(progress.Bytes()))
+	}
+	if took := time.Since(started); took > 10*time.Second {
+		t.Logf("kfctl %s took %.0f s", strings.Join(args, " "), took.Seconds())
+	}
+	return string(output)
+}
+
+// serveImages builds the images that the app renders now.
+func (a *app) serveImages(t *testing.T) { a.ServeImages(t, a.run(t, "show")) }
+
+func tail(output []byte) []byte { return output[max(0, len(output)-6000):] }
+
+// step stops the test at a failure, since each step starts where the last one ended.
+func step(t *testing.T, name string, body func(*testing.T)) {
+	if !t.Run(name, body) {
+		t.FailNow()
+	}
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
