@@ -84,9 +84,9 @@ type OIDC struct {
 	Domains []string `yaml:"domains,omitempty"`
 	// Groups admits only the members of one of these groups.
 	Groups []string `yaml:"groups,omitempty"`
-	// GroupsClaim is the claim that lists a user's groups. The default is groups.
+	// GroupsClaim is the claim that lists a user's groups, with dots between the names of a nested one. The default is groups.
 	GroupsClaim string `yaml:"groupsClaim,omitempty"`
-	// Scopes replaces the default scopes: openid, email, profile, and groups if any are listed.
+	// Scopes replaces the default scopes: openid, email, profile, and groups if any are listed and the provider has that scope.
 	Scopes []string `yaml:"scopes,omitempty"`
 }
 
@@ -98,7 +98,7 @@ type User struct {
 	Profile string `yaml:"profile,omitempty"`
 	// Password says where a chosen password is. The default is a generated one.
 	Password *SecretSource `yaml:"password,omitempty"`
-	// Quota holds the hard limits of the namespace, such as cpu, memory or requests.nvidia.com/gpu.
+	// Quota holds the hard limits of the namespace, such as cpu, memory or gpu, which stands for requests.nvidia.com/gpu.
 	Quota map[string]string `yaml:"quota,omitempty"`
 	// Contributors are the addresses of others who may edit in the namespace.
 	Contributors []string `yaml:"contributors,omitempty"`
@@ -267,7 +267,12 @@ func (u *User) check(s Scope) {
 		s.Email(fmt.Sprintf("contributors[%d]", i), email)
 	}
 	s.Quantities("quota", u.Quota)
+	spelled := map[string]string{}
 	for _, name := range slices.Sorted(maps.Keys(u.Quota)) {
+		if other, taken := spelled[QuotaName(name)]; taken {
+			s.Fail(join("quota", name), "limits the same as %s", other).WithCure("Remove one of them.")
+		}
+		spelled[QuotaName(name)] = name
 		// Only the Profile's controller would meet the API server's refusal, and the user would have no limit.
 		if strings.Contains(name, "/") || strings.HasPrefix(strings.TrimPrefix(name, "requests."), "hugepages-") {
 			s.LabelKey(join("quota", name), name)
@@ -277,9 +282,23 @@ func (u *User) check(s Scope) {
 	}
 }
 
-// quotaResources are the names without a slash that a ResourceQuota takes, besides those of huge pages.
+// QuotaName returns the name under which a ResourceQuota limits a resource. It accepts a device under any name,
+// and limits it only under the prefix "requests.".
+func QuotaName(name string) string {
+	if name == "gpu" {
+		name = "nvidia.com/gpu"
+	}
+	domain, _, hasDomain := strings.Cut(name, "/")
+	isBuiltIn := !hasDomain || domain == "count" || strings.HasSuffix(domain, ".k8s.io") || strings.HasSuffix(domain, "kubernetes.io")
+	if isBuiltIn || strings.HasPrefix(name, "requests.") {
+		return name
+	}
+	return "requests." + strings.TrimPrefix(name, "limits.")
+}
+
+// quotaResources are the names without a slash that a quota takes, besides those of huge pages.
 var quotaResources = []string{
-	"cpu", "memory", "ephemeral-storage", "requests.cpu", "requests.memory", "requests.storage", "requests.ephemeral-storage",
+	"gpu", "cpu", "memory", "ephemeral-storage", "requests.cpu", "requests.memory", "requests.storage", "requests.ephemeral-storage",
 	"limits.cpu", "limits.memory", "limits.ephemeral-storage", "pods", "services", "services.nodeports", "services.loadbalancers",
 	"configmaps", "secrets", "persistentvolumeclaims", "replicationcontrollers", "resourcequotas",
 }

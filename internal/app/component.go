@@ -8,7 +8,7 @@ import (
 )
 
 // DefaultVersion is the Kubeflow release of a new app.
-const DefaultVersion = "26.03"
+const DefaultVersion = "26.03.1"
 
 // Kubeflow selects a release and its components.
 type Kubeflow struct {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -114,8 +115,8 @@ func (e *Editor) apply(path []string, change func(d *document, at []step)) error
 		return err
 	}
 	var at []step
-	for node := root; len(at) < len(path) && keyIndex(node, path[len(at)]) >= 0; node = at[len(at)-1].value() {
-		at = append(at, step{node, keyIndex(node, path[len(at)])})
+	for node := root; len(at) < len(path) && indexOf(node, path[len(at)]) >= 0; node = at[len(at)-1].value() {
+		at = append(at, step{node, indexOf(node, path[len(at)])})
 		if value := at[len(at)-1].value(); value.Kind == yaml.AliasNode || value.Anchor != "" {
 			return fault.New(where(file, value.Line, strings.Join(path[:len(at)], ".")), "is shared through an anchor, so an edit would change other settings too").
 				WithCure("Make this change in the file.")
@@ -137,6 +138,15 @@ func (e *Editor) apply(path []string, change func(d *document, at []step)) error
 	}
 	e.text = text
 	return nil
+}
+
+// indexOf finds a key of a mapping, or an item of a list by its number.
+func indexOf(node *yaml.Node, key string) int {
+	i, err := strconv.Atoi(key)
+	if node.Kind == yaml.SequenceNode && err == nil && i < len(node.Content) {
+		return i
+	}
+	return keyIndex(node, key)
 }
 
 func keyIndex(mapping *yaml.Node, key string) int {

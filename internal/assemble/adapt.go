@@ -6,6 +6,7 @@ import (
 
 	"github.com/kfctl/kfctl/internal/credentials/live"
 	"github.com/kfctl/kfctl/internal/fault"
+	"github.com/kfctl/kfctl/internal/kubeflow"
 	"github.com/kfctl/kfctl/internal/patch"
 	"github.com/kfctl/kfctl/internal/platform"
 )
@@ -46,7 +47,6 @@ func (b *Bundle) Adapt(ctx context.Context, t Target) (*Bundle, error) {
 func (b *Bundle) adapt(ctx context.Context, t Target, reader *live.Reader) (err error) {
 	var faults fault.List
 	faults.Add(b.addCredentials(ctx, t, reader))
-	faults.Add(b.checkReused(ctx, reader))
 	faults.Add(b.addGPU(ctx, t))
 	if t.Cloud != nil {
 		objects, err := t.Cloud.Adapt(ctx, b.Objects, t.Cluster)
@@ -56,9 +56,17 @@ func (b *Bundle) adapt(ctx context.Context, t Target, reader *live.Reader) (err 
 	}
 	faults.Add(b.adaptLegacy(t))
 	faults.Add(b.convertAPIs(ctx, t))
+	if b.install != nil && !b.App.Kubeflow.Verbatim {
+		b.Objects = kubeflow.AdmitAPIServer(b.Objects)
+	}
 	faults.Add(place(b.App, b.Objects))
 	b.Objects, err = patch.Apply(b.patches, b.Objects)
 	faults.Add(err)
+	if b.install != nil && faults.Err() == nil {
+		faults = append(faults, b.install.CheckFinished(b.Objects, kubeflow.FactsOf(b.Lock))...)
+		b.Objects = kubeflow.RepeatLoginAtLocalGateway(b.Objects)
+	}
+	faults.Add(b.checkPublished(ctx, t, reader))
 	b.restartOnChangedConfig()
 	if err := faults.Err(); err != nil {
 		return err

@@ -42,6 +42,10 @@ type Bundle struct {
 	patches []patch.Patch
 	// published holds a digest of each ConfigMap's data as its source has it.
 	published map[object.ID]string
+	// sourceDigest tells the release that kubeflow.source gave from another.
+	sourceDigest string
+	// registryClaim is the model registry's PVC, where the release has it in a Profile.
+	registryClaim object.ID
 }
 
 // Render fetches and renders the app's components. It needs no cluster.

@@ -1,14 +1,14 @@
 package assemble
 
 import (
+	"cmp"
 	"context"
+	"maps"
 	"regexp"
 
 	"github.com/kfctl/kfctl/internal/app"
-	"github.com/kfctl/kfctl/internal/credentials/live"
 	"github.com/kfctl/kfctl/internal/fault"
 	"github.com/kfctl/kfctl/internal/kubeflow"
-	"github.com/kfctl/kfctl/internal/kubeflow/known"
 	"github.com/kfctl/kfctl/internal/params"
 	"github.com/kfctl/kfctl/internal/render"
 	"github.com/kfctl/kfctl/internal/source"
@@ -49,12 +49,23 @@ func (b *Bundle) renderKubeflow(ctx context.Context) error {
 	for _, c := range components {
 		// Reading a component's parameters takes a walk through its files, which most runs can skip.
 		if len(b.App.Params[c.Name]) > 0 {
-			found.Add(params.Read(c.Name, b.install.Roots(c), c.Settings, b.App.Params[c.Name]))
+			found.Add(b.readParams(c))
 		}
 	}
 	objects, err := b.renderWith(ctx, found, b.install.Inputs(components, found.Files))
 	if err != nil {
 		return err
+	}
+	for _, overlay := range b.install.Overlays(found.Files) {
+		parts, err := b.Renderer.Render(ctx, overlay.Parts)
+		if err != nil {
+			return err
+		}
+		whole, err := b.Renderer.Render(ctx, []render.Input{overlay.Whole})
+		if err != nil {
+			return err
+		}
+		objects = kubeflow.ReplaceParts(objects, whole, parts)
 	}
 	if whole, needed := b.install.Whole(found.Files); needed {
 		parts := objects
@@ -63,24 +74,35 @@ func (b *Bundle) renderKubeflow(ctx context.Context) error {
 		}
 		kubeflow.Attribute(objects, parts)
 	}
+	if b.App.Kubeflow.Source != "" {
+		b.sourceDigest = digestOf(objects)
+	}
 	b.notePublished(objects, found)
-	configured, err := b.install.Configure(objects)
+	configured, err := b.install.Configure(objects, kubeflow.FactsOf(b.Lock))
 	if err != nil {
 		return err
 	}
+	b.registryClaim = configured.RegistryClaim
 	b.Objects, b.Release, b.Findings = configured.Objects, b.App.Kubeflow.Version, configured.Warnings
 	b.Credentials.Add(configured.Credentials...)
 	return nil
 }
 
-// checkReused makes sure that the cluster's own Istio can send requests to the login.
-func (b *Bundle) checkReused(ctx context.Context, reader *live.Reader) error {
-	if reader == nil || b.install == nil || b.install.States[known.Istio] != kubeflow.Reused || !b.install.Has(known.OAuth2Proxy) {
-		return nil
+// readParams takes a parameter under the name that any release has for it, so that app.yaml holds through an upgrade.
+func (b *Bundle) readParams(c *kubeflow.Component) params.Found {
+	values := maps.Clone(b.App.Params[c.Name])
+	spelledAs := map[string]string{}
+	for old, current := range c.RenamedParameters {
+		for _, names := range [][2]string{{old, current}, {current, old}} {
+			value, isSet := b.App.Params[c.Name][names[0]]
+			if _, isBothSet := b.App.Params[c.Name][names[1]]; isSet && !isBothSet {
+				values[names[1]], spelledAs[names[1]] = value, names[0]
+			}
+		}
 	}
-	mesh, err := reader.ConfigMap(ctx, known.MeshConfig)
-	if err != nil {
-		return err
+	found := params.Read(c.Name, b.install.Roots(c), c.Settings, values)
+	for i, p := range found.Params {
+		found.Params[i].Key = cmp.Or(spelledAs[p.Key], p.Key)
 	}
-	return kubeflow.CheckMesh(mesh)
+	return found
 }

@@ -4,10 +4,12 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/kfctl/kfctl/internal/app"
 	"github.com/kfctl/kfctl/internal/fault"
 	"github.com/kfctl/kfctl/internal/object"
+	"github.com/kfctl/kfctl/internal/object/edit"
 	"github.com/kfctl/kfctl/internal/params"
 	"github.com/kfctl/kfctl/internal/render"
 	"github.com/kfctl/kfctl/internal/source"
@@ -26,7 +28,7 @@ func Params(ctx context.Context, a *app.App, lock *app.Lock, fetcher *source.Fet
 		}
 		for _, c := range b.install.Components {
 			if b.install.Has(c.Name) && wanted(c.Name) {
-				exposed = append(exposed, params.Read(c.Name, b.install.Roots(c), c.Settings, a.Params[c.Name]).Params...)
+				exposed = append(exposed, b.readParams(c).Params...)
 			}
 		}
 	}
@@ -46,6 +48,19 @@ func Params(ctx context.Context, a *app.App, lock *app.Lock, fetcher *source.Fet
 	exposed = append(exposed, slices.DeleteFunc(b.Params, func(p params.Param) bool { return !wanted(p.Component) })...)
 	slices.Sort(components)
 	return exposed, slices.Compact(components), nil
+}
+
+// ShowEffect gives each parameter the value that the finished objects hold, where a setting or a patch overrides it.
+func (b *Bundle) ShowEffect(exposed []params.Param) {
+	for i, p := range exposed {
+		for _, o := range b.Objects {
+			value, has := o.Field("data", p.Key).(string)
+			isItsMap := o.Component == p.Component && o.ID().GroupKind() == object.ConfigMap && strings.HasSuffix(edit.BaseName(o.GetName()), p.ConfigMap)
+			if has && isItsMap && !strings.Contains(p.Value, "$(") {
+				exposed[i].Value = value
+			}
+		}
+	}
 }
 
 // renderWith renders inputs that have the user's parameters in them, if those are safe to use.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/kfctl/kfctl/internal/app"
 	"github.com/kfctl/kfctl/internal/images"
+	"github.com/kfctl/kfctl/internal/kubeflow"
 	"github.com/kfctl/kfctl/internal/object"
 	"github.com/kfctl/kfctl/internal/workspace"
 )
@@ -42,7 +43,7 @@ func (s *session) publishedImages(ctx context.Context) (found []images.Image, re
 		return nil, "", err
 	}
 	// The images to copy have to be those of the sources that will be installed.
-	return images.List(bundle.Objects), registry, w.SaveLock()
+	return images.List(bundle.Objects, kubeflow.ImpliedImages), registry, w.SaveLock()
 }
 
 func imagesListCommand(s *session) *cobra.Command {

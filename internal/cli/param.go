@@ -68,7 +68,7 @@ func paramCommand(s *session) *cobra.Command {
 }
 
 func (s *session) listParams(ctx context.Context, w *workspace.Workspace, args []string) error {
-	exposed, err := w.Params(ctx, strings.Join(args, ""))
+	exposed, err := w.ParamsInEffect(ctx, strings.Join(args, ""))
 	if err != nil {
 		return err
 	}

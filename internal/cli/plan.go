@@ -15,7 +15,7 @@ func addPlanFlags(cmd *cobra.Command, opts *operate.PlanOptions) {
 	flags.BoolVar(&opts.Recreate, "recreate", false, "replace objects whose immutable fields change; never data")
 	flags.BoolVar(&opts.Retarget, "retarget", false, "move the app to another cluster than the one in app.lock")
 	flags.BoolVar(&opts.AllowDowngrade, "allow-downgrade", false, "apply an older Kubeflow than the cluster has")
-	flags.StringSliceVar(&opts.Accept, "accept", nil, "names of `claims` whose data an upgrade may leave behind")
+	flags.StringSliceVar(&opts.Accept, "accept", nil, "`names` of PVCs whose data an upgrade may leave behind, or of Ingresses that it may shut out")
 }
 
 func planCommand(s *session) *cobra.Command {
@@ -29,7 +29,7 @@ func planCommand(s *session) *cobra.Command {
 		Long: `Compare the app with its cluster, and run apply's checks. It changes nothing, in the cluster or in the app's folder.
 The values of Secrets are hidden. It exits with 1 if apply would refuse to start.`,
 		Example: `  kfctl plan
-  kfctl plan --version 26.03
+  kfctl plan --version 26.03.1
   kfctl plan --exit-code -o json`,
 	})
 	addPlanFlags(cmd, &opts)

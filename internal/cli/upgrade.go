@@ -14,8 +14,8 @@ func upgradeCommand(s *session) *cobra.Command {
 		Short: "Move to another Kubeflow release, keeping the data",
 		Long: `Set kubeflow.version in app.yaml, and apply. The file changes only once every check has passed.
 If the upgrade stops halfway, run it again.`,
-		Example: `  kfctl plan --version 26.03
-  kfctl upgrade 26.03`,
+		Example: `  kfctl plan --version 26.03.1
+  kfctl upgrade 26.03.1`,
 		Args:              cobra.ExactArgs(1),
 		ValidArgsFunction: oneOfWords(known.Releases),
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"slices"
 
 	"github.com/kfctl/kfctl/internal/app"
 	"github.com/kfctl/kfctl/internal/fault"
@@ -145,7 +146,7 @@ func (r *resolution) liveValue(ctx context.Context, spec *Spec) (*string, error)
 		return nil, nil
 	}
 	var value *string
-	for _, place := range spec.Places {
+	for _, place := range slices.Concat(spec.Places, spec.FormerPlaces) {
 		secret, err := r.Cluster.Secret(ctx, place.Secret)
 		if err != nil {
 			return nil, err

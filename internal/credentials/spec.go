@@ -22,6 +22,8 @@ type Spec struct {
 	Name string
 	// Places all hold the same value.
 	Places []Place
+	// FormerPlaces are where another release keeps the value. They are only read.
+	FormerPlaces []Place
 	// Claims, in the first place's namespace, hold data that this value unlocks.
 	Claims []string
 	// Length is that of a generated value, if not the default. Lengths, if set, are all that work.
@@ -32,6 +34,8 @@ type Spec struct {
 	// Source is set if the user supplies the value, and Field is its path in app.yaml.
 	Source *app.SecretSource
 	Field  string
+	// SourceOnly says that the value must equal the source's, so that no copy can stand in for it.
+	SourceOnly bool
 	// Given, if set, stands for what Source would give: an old KfDef has its values in place.
 	Given string
 }

@@ -27,6 +27,9 @@ func (r *resolution) supplied(ctx context.Context, spec *Spec, stored Entry, liv
 		return r.suppliedLogin(spec, text, stored, live)
 	case missing == "":
 		return Entry{Value: text}, true, nil
+	case spec.SourceOnly && r.Cluster != nil:
+		return Entry{}, false, fault.New(at, "%s, and %s must be the same on both sides", missing, spec.Name).
+			WithCure("Put the value that the cluster's own install uses there, or let kfctl install both sides.")
 	case live != nil && !spec.IsPublished(Entry{Value: *live}):
 		return Entry{Value: *live}, true, nil
 	case stored.Value != "" && spec.IsLogin() && !spec.IsPublished(stored):

@@ -17,17 +17,27 @@ type Image struct {
 	UsedBy []*object.Object
 }
 
-// List returns the images that objects name, sorted.
-func List(objects []*object.Object) []Image {
+// List returns the images that objects name, sorted. Implied gives those that an object needs without naming them.
+func List(objects []*object.Object, implied ...func(*object.Object) []string) []Image {
 	found := map[Reference][]*object.Object{}
-	scan(objects, "", func(o *object.Object, image Reference) {
+	note := func(o *object.Object, image Reference) {
 		if image.Tag == "" && image.Digest == "" {
 			image.Tag = "latest"
 		}
 		if users := found[image]; len(users) == 0 || users[len(users)-1] != o {
 			found[image] = append(users, o)
 		}
-	})
+	}
+	scan(objects, "", note)
+	for _, namesOf := range implied {
+		for _, o := range objects {
+			for _, name := range namesOf(o) {
+				if image, ok := Parse(name); ok {
+					note(o, image)
+				}
+			}
+		}
+	}
 	var images []Image
 	for _, image := range slices.SortedFunc(maps.Keys(found), func(a, b Reference) int { return cmp.Compare(a.String(), b.String()) }) {
 		images = append(images, Image{image, found[image]})

@@ -1,6 +1,7 @@
 package kubeflow
 
 import (
+	"maps"
 	"strings"
 
 	"github.com/kfctl/kfctl/internal/app"
@@ -159,7 +160,13 @@ func (c *configuration) addIngress(expose *app.Expose, secret string) {
 		spec["ingressClassName"] = expose.Class
 	}
 	ingress := c.add(known.Gateway, exposeField, manifest("networking.k8s.io/v1", "Ingress", known.GatewayNamespace, "kubeflow", spec))
-	ingress.SetAnnotations(expose.Annotations)
+	annotations := maps.Clone(known.IngressAnnotations)
+	// NGINX refuses a busy size that does not fit the buffers, so the user who sizes those sizes this too.
+	if expose.Annotations["nginx.ingress.kubernetes.io/proxy-buffer-size"] != "" {
+		delete(annotations, "nginx.ingress.kubernetes.io/proxy-busy-buffers-size")
+	}
+	maps.Copy(annotations, expose.Annotations)
+	ingress.SetAnnotations(annotations)
 }
 
 // admit lets traffic from anywhere reach ports of pods in the gateway's namespace. The shipped policies admit none.

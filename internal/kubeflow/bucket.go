@@ -7,6 +7,7 @@ import (
 	"net/url"
 	"slices"
 	"strconv"
+	"strings"
 
 	"sigs.k8s.io/yaml"
 
@@ -90,6 +91,11 @@ func (c *configuration) configureBucket() {
 		return
 	}
 	s := storeOf(b)
+	if !s.keyed && !s.native && strings.HasPrefix(VersionOf(api), known.PipelinesNeedingKeys) {
+		c.faults.Add(fault.New(c.app.Where(bucketField), "Kubeflow %s has Pipelines %s, whose API server does not start without keys", c.Version, VersionOf(api)).
+			WithCure("Set accessKey and secretKey, or upgrade to 26.03 or later."))
+		return
+	}
 	c.removeFromPipelines(known.ObjectStoreParts)
 	c.setParameter(config, "bucketName", s.bucket)
 	c.setPipelineRoot(config, s.url()+"/artifacts")
@@ -97,8 +103,10 @@ func (c *configuration) configureBucket() {
 	s.pointServers(api, ui, secret.GetName())
 	var repository m
 	c.editYAML(bucketField, argo, "artifactRepository", func(content m) {
-		if repository = content; s.native {
-			s.pointArgoAtGCS(repository, ui)
+		repository = content
+		tellLogNames(ui, edit.Text(repository, "s3", "keyFormat"))
+		if s.native {
+			s.pointArgoAtGCS(repository)
 		} else {
 			s.pointArgo(edit.Map(repository, "s3"))
 		}
@@ -107,7 +115,44 @@ func (c *configuration) configureBucket() {
 		s.addGCSReader(api)
 		s.addGCSReader(ui)
 	}
+	if b.Endpoint != "" {
+		c.sendFewerChecksums(api, argo)
+	}
 	c.replaceProfileHook(s, repository)
+}
+
+// VersionOf returns the tag of a workload's first image.
+func VersionOf(workload *object.Object) string {
+	for _, container := range edit.Containers(workload) {
+		_, tag := splitImage(edit.Text(container, "image"))
+		return tag
+	}
+	return ""
+}
+
+// tellLogNames lets the UI find the logs of a run whose Workflow is gone.
+func tellLogNames(ui *object.Object, keyFormat string) {
+	for _, container := range edit.Containers(ui) {
+		if keyFormat != "" {
+			edit.SetEnv(container, "ARGO_KEYFORMAT", keyFormat)
+		}
+	}
+}
+
+// sendFewerChecksums is for stores other than AWS's, many of which refuse those that its SDK adds by default.
+// Each step's launcher runs in the container that Argo calls main.
+func (c *configuration) sendFewerChecksums(api, argo *object.Object) {
+	const key = "mainContainer"
+	step := m{}
+	if err := yaml.Unmarshal([]byte(cmp.Or(edit.Text(argo.Object, "data", key), "{}")), &step); err != nil {
+		c.faults.Add(fault.New(c.app.Where(bucketField), "cannot change %s in %s: %w", key, argo.ID(), err))
+		return
+	}
+	for _, container := range append(edit.Containers(api), step) {
+		edit.SetEnv(container, "AWS_REQUEST_CHECKSUM_CALCULATION", "when_required")
+		edit.SetEnv(container, "AWS_RESPONSE_CHECKSUM_VALIDATION", "when_required")
+	}
+	edit.Map(argo.Object, "data")[key] = asYAML(step)
 }
 
 func (c *configuration) setPipelineRoot(config *object.Object, root string) {

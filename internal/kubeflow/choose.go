@@ -44,11 +44,11 @@ func (r *Release) Choose(a *app.App) (*Install, error) {
 	var queue []*Component
 	for _, c := range r.Components {
 		switch {
-		case slices.Contains(k.Reuse, c.Name):
+		case r.isListed(k.Reuse, c.Name):
 			in.States[c.Name] = Reused
-		case slices.Contains(k.Without, c.Name) || in.replacedByLogin(c.Name):
+		case r.isListed(k.Without, c.Name) || in.replacedByLogin(c.Name):
 			in.States[c.Name] = Disabled
-		case slices.Contains(k.With, c.Name) || c.Core || (!c.Optional && !k.Minimal):
+		case r.isListed(k.With, c.Name) || c.Core || (!c.Optional && !k.Minimal):
 			in.States[c.Name], queue = Enabled, append(queue, c)
 		default:
 			in.States[c.Name] = Disabled
@@ -59,7 +59,7 @@ func (r *Release) Choose(a *app.App) (*Install, error) {
 		for _, need := range in.Needs(queue[0]) {
 			switch {
 			case in.States[need] != Disabled:
-			case slices.Contains(k.Without, need):
+			case r.isListed(k.Without, need):
 				dependents[need] = append(dependents[need], queue[0].Name)
 			default:
 				in.States[need], in.Pulled[need], queue = Enabled, queue[0].Name, append(queue, r.Component(need))
@@ -79,10 +79,22 @@ func (r *Release) Choose(a *app.App) (*Install, error) {
 // Needs returns the components that c cannot work without in this app.
 func (in *Install) Needs(c *Component) []string {
 	needs := slices.Clone(c.Needs)
+	for _, want := range c.Wants {
+		if in.canHave(want) {
+			needs = append(needs, want)
+		}
+	}
 	if tls := in.app.Access.TLS; c.Name == known.Gateway && tls != nil && tls.Secret == "" {
 		needs = append(needs, known.CertManager)
 	}
 	return slices.DeleteFunc(needs, func(name string) bool { return in.Component(name) == nil || in.replacedByLogin(name) })
+}
+
+// canHave reports whether the app leaves out neither the component nor one that it needs.
+func (in *Install) canHave(name string) bool {
+	c := in.Component(name)
+	isLeftOut := func(name string) bool { return in.isListed(in.app.Kubeflow.Without, name) }
+	return c != nil && !isLeftOut(name) && !slices.ContainsFunc(c.Needs, isLeftOut)
 }
 
 // Has reports whether the app installs a component.
@@ -108,7 +120,7 @@ func (in *Install) checkNames() (faults fault.List) {
 	}
 	for i, name := range k.Without {
 		// What one release has and the next has dropped may stay left out through an upgrade.
-		if !slices.ContainsFunc(known.Components, func(c known.Component) bool { return c.Name == name }) {
+		if !isKnown(name) {
 			exists(fmt.Sprintf("without[%d]", i), name)
 		}
 	}
@@ -137,7 +149,8 @@ func (in *Install) checkSettings() (faults fault.List) {
 		{"storage.mysql", known.Pipelines, a.Storage.MySQL != nil},
 		{"storage.bucket", known.Pipelines, a.Storage.Bucket != nil},
 	} {
-		if setting.set && !in.Has(setting.component) {
+		// A release may hold a component inside another. Configure then goes by the objects.
+		if setting.set && in.Component(setting.component) != nil && !in.Has(setting.component) {
 			faults.Add(fault.New(a.Where(setting.field), "is for component %s, which this app does not install", setting.component).
 				WithCure("Remove the setting, or add the component."))
 		}

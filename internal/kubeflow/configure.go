@@ -2,6 +2,7 @@ package kubeflow
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 
 	"github.com/kfctl/kfctl/internal/credentials"
@@ -17,6 +18,8 @@ type Configured struct {
 	// Credentials are still to be put into the objects.
 	Credentials []credentials.Spec
 	Warnings    fault.List
+	// RegistryClaim is the model registry's PVC where the release has it, if that is in a Profile.
+	RegistryClaim object.ID
 }
 
 // configuration is one run of Configure.
@@ -26,24 +29,39 @@ type configuration struct {
 	faults fault.List
 	// settled are places of published credentials that a setting has filled with something else.
 	settled []credentials.Place
+	// renamed holds the known Secrets that the release has under other names.
+	renamed map[object.ID]*object.Object
+	facts   Facts
 }
 
 // Configure fits rendered objects to the app, in place. An object that no setting concerns stays as published.
-func (in *Install) Configure(objects []*object.Object) (*Configured, error) {
-	c := &configuration{Install: in, Configured: Configured{Objects: objects}}
+func (in *Install) Configure(objects []*object.Object, facts Facts) (*Configured, error) {
+	c := &configuration{Install: in, Configured: Configured{Objects: objects}, renamed: map[object.ID]*object.Object{}, facts: facts}
 	c.dropLeftOut()
 	if in.app.Kubeflow.Verbatim {
 		c.Warnings.Add(fault.Warn(in.app.Where("kubeflow.verbatim"), "this install has the passwords that upstream publishes"))
-		return &c.Configured, nil
+		return &c.Configured, c.faults.Err()
 	}
 	repair(c.Objects)
-	c.dropDeadLinks()
+	c.keepFormerObjectStore()
+	c.moveRegistry()
+	c.recognizeSecrets()
+	c.configureMenu()
 	c.configureUsers()
 	c.configurePasswords()
+	c.shareRegistry()
 	c.configureOIDC()
 	c.configureAddress()
 	c.configureMySQL()
 	c.configureBucket()
+	c.configureNotebooks()
+	c.answerForPodDefaults()
+	c.configureServing()
+	c.nameDefaultImages()
+	c.fitCNI()
+	c.tieRoutesToLogin()
+	c.trustGatewayAccount()
+	c.admitOwnWayIn()
 	c.replacePublishedCredentials()
 	c.Warnings = append(c.Warnings, c.faults.Warnings()...)
 	return &c.Configured, c.faults.Err()
@@ -51,8 +69,10 @@ func (in *Install) Configure(objects []*object.Object) (*Configured, error) {
 
 func (c *configuration) dropLeftOut() {
 	c.remove(func(o *object.Object) bool {
-		return c.States[o.Component] == Reused && !slices.Contains(c.Component(o.Component).KeepWhenReused, o.GetKind())
+		state := c.States[o.Component]
+		return state == Disabled || state == Reused && !slices.Contains(c.Component(o.Component).KeepWhenReused, o.GetKind())
 	})
+	c.checkLeftOut()
 	namespaces := map[string]bool{"": true}
 	for _, o := range c.Objects {
 		if o.GetKind() == object.Namespace.Kind {
@@ -63,6 +83,22 @@ func (c *configuration) dropLeftOut() {
 		component := c.Component(o.Component)
 		return component != nil && component.Scattered && !namespaces[o.GetNamespace()]
 	})
+}
+
+// checkLeftOut refuses to leave out a component that the release has only inside another.
+func (c *configuration) checkLeftOut() {
+	for i, name := range c.app.Kubeflow.Without {
+		for _, k := range known.Components {
+			if k.Name != name && !slices.Contains(k.Aliases, name) {
+				continue
+			}
+			if at := slices.IndexFunc(c.Objects, func(o *object.Object) bool { return isPartOf(o, k) }); at >= 0 {
+				holder := c.Objects[at].Component
+				c.faults.Add(fault.New(c.app.Where(fmt.Sprintf("kubeflow.without[%d]", i)), "Kubeflow %s has %s inside %s", c.Version, name, holder).
+					WithCure("Leave out %s too, or keep %s.", holder, name))
+			}
+		}
+	}
 }
 
 func (c *configuration) remove(unwanted func(*object.Object) bool) {
@@ -77,7 +113,40 @@ func (c *configuration) add(component, field string, content map[string]any) *ob
 	return o
 }
 
-func (c *configuration) find(id object.ID) *object.Object { return edit.Find(c.Objects, id) }
+// addTyped is add for a struct with an apiVersion and a kind.
+func (c *configuration) addTyped(component, field string, typed any) *object.Object {
+	return c.add(component, field, contentOf(typed))
+}
+
+func contentOf(typed any) map[string]any {
+	o, _ := object.FromTyped("", typed) // This package's structs hold only JSON types.
+	return o.Object
+}
+
+func (c *configuration) find(id object.ID) *object.Object {
+	if o := c.renamed[id]; o != nil {
+		return o
+	}
+	return edit.Find(c.Objects, id)
+}
+
+// findConfigMap returns a component's ConfigMap that has the key, whatever the release calls it.
+func (c *configuration) findConfigMap(component, key string) *object.Object {
+	for _, o := range c.Objects {
+		if o.Component == component && o.ID().GroupKind() == object.ConfigMap && edit.Text(o.Object, "data", key) != "" {
+			return o
+		}
+	}
+	return nil
+}
+
+func (c *configuration) hasCRD(name string) bool {
+	return c.find(object.NewID(object.CRD, "", name)) != nil
+}
+
+func (c *configuration) namespaceOf(o *object.Object) string {
+	return cmp.Or(o.GetNamespace(), c.app.Namespace)
+}
 
 // require finds an object that a setting has to change. A setting is never silently ignored.
 func (c *configuration) require(field string, id object.ID) *object.Object {
@@ -93,22 +162,6 @@ func (c *configuration) require(field string, id object.ID) *object.Object {
 func (c *configuration) setParameter(configMap *object.Object, key, value string) {
 	if _, set := c.app.Params[configMap.Component][key]; !set {
 		edit.Map(configMap.Object, "data")[key] = value
-	}
-}
-
-// replacePublishedCredentials takes on each known credential in the places that this install has, and no setting has taken.
-func (c *configuration) replacePublishedCredentials() {
-	for _, spec := range known.Credentials {
-		spec.Places = slices.DeleteFunc(slices.Clone(spec.Places), func(place credentials.Place) bool {
-			secret := c.find(place.Secret)
-			return secret == nil || slices.Contains(c.settled, place) || credentials.Data(secret)[place.Key] == nil
-		})
-		for i, place := range spec.Places {
-			spec.Places[i].Secret.Namespace = cmp.Or(c.find(place.Secret).GetNamespace(), c.app.Namespace)
-		}
-		if len(spec.Places) > 0 {
-			c.Credentials = append(c.Credentials, spec)
-		}
 	}
 }
 

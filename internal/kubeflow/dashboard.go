@@ -8,24 +8,43 @@ import (
 	"github.com/kfctl/kfctl/internal/object/edit"
 )
 
-// dropDeadLinks takes the components that are left out off the dashboard's menu.
-func (c *configuration) dropDeadLinks() {
-	var pages []string
-	for _, component := range c.Components {
-		if component.Page != "" && c.States[component.Name] == Disabled {
-			pages = append(pages, component.Page)
-		}
-	}
-	config := c.find(known.DashboardConfig)
-	if config == nil || len(pages) == 0 || edit.Text(config.Object, "data", "links") == "" {
+const linksKey = "links"
+
+type menuLink struct {
+	Type string `json:"type"`
+	Link string `json:"link"`
+	Text string `json:"text"`
+	Icon string `json:"icon"`
+}
+
+// configureMenu makes the dashboard link to the components that the app has, and to no others.
+func (c *configuration) configureMenu() {
+	config := c.findConfigMap(known.Dashboard, linksKey)
+	if config == nil {
 		return
 	}
-	c.editJSON("kubeflow", config, "links", func(links m) {
+	shipped := edit.Text(config.Object, "data", linksKey)
+	isLinked := func(page string) bool { return strings.Contains(shipped, `"`+page) }
+	var dead []string
+	for _, component := range c.Components {
+		if component.Page != "" && c.States[component.Name] == Disabled && isLinked(component.Page) {
+			dead = append(dead, component.Page)
+		}
+	}
+	var missing l
+	if c.Has(known.Registry) && !isLinked(c.Component(known.Registry).Page) {
+		missing = append(missing, menuLink{"item", c.Component(known.Registry).Page, "Model Registry", "assignment"})
+	}
+	if len(dead)+len(missing) == 0 {
+		return
+	}
+	c.editJSON("kubeflow", config, linksKey, func(links m) {
 		for _, list := range []string{"menuLinks", "quickLinks"} {
 			if entries, ok := links[list].(l); ok {
-				links[list] = withoutLinksTo(pages, entries)
+				links[list] = withoutLinksTo(dead, entries)
 			}
 		}
+		edit.Append(links, "menuLinks", missing...)
 	})
 }
 

@@ -38,14 +38,11 @@ func (s store) addGCSReader(server *object.Object) {
 	})
 }
 
-// pointArgoAtGCS changes the kind of Argo's repository. The UI cannot follow a workflow's record to GCS, so it is told the logs' names.
-func (s store) pointArgoAtGCS(repository m, ui *object.Object) {
+// pointArgoAtGCS changes the kind of Argo's repository.
+func (s store) pointArgoAtGCS(repository m) {
 	gcs := m{"bucket": s.bucket}
 	if format := edit.Text(repository, "s3", "keyFormat"); format != "" {
 		gcs["keyFormat"] = format
-		for _, container := range edit.Containers(ui) {
-			edit.SetEnv(container, "ARGO_KEYFORMAT", format)
-		}
 	}
 	delete(repository, "s3")
 	repository["gcs"] = gcs

@@ -56,6 +56,67 @@ func (in *Install) Inputs(components []*Component, overrides map[string][]byte) 
 	return inputs
 }
 
+// overlay is an entry of the example that includes several components, and changes them.
+type overlay struct {
+	entry string
+	// component gets the objects that are in none of the parts.
+	component string
+	parts     []part
+}
+
+// Overlay is such an entry, to be rendered. Its parts only tell the component of each object.
+type Overlay struct {
+	Whole render.Input
+	Parts []render.Input
+}
+
+// Overlays returns those that the app has a part of.
+func (in *Install) Overlays(overrides map[string][]byte) (overlays []Overlay) {
+	input := func(component, entry string) render.Input {
+		return render.Input{Component: component, Kind: render.Kustomize, Content: in.example.At(entry), Overrides: overrides, Group: renderGroup}
+	}
+	for _, o := range in.overlays {
+		rendered := Overlay{Whole: input(o.component, o.entry)}
+		for _, p := range o.parts {
+			rendered.Parts = append(rendered.Parts, input(p.component.Name, p.entry))
+		}
+		if slices.ContainsFunc(o.parts, func(p part) bool { return in.Has(p.component.Name) }) {
+			overlays = append(overlays, rendered)
+		}
+	}
+	return overlays
+}
+
+// ReplaceParts puts the objects of an overlay in place of those of its parts.
+func ReplaceParts(objects, whole, parts []*object.Object) []*object.Object {
+	Attribute(whole, parts)
+	isPart := map[object.ID]bool{}
+	for _, o := range parts {
+		isPart[o.ID()] = true
+	}
+	replaced := func(o *object.Object) bool { return isPart[o.ID()] }
+	at := slices.IndexFunc(objects, replaced)
+	if at < 0 {
+		return append(objects, whole...)
+	}
+	return slices.Insert(slices.DeleteFunc(objects, replaced), at, whole...)
+}
+
+// withOverlays names each overlay once, in place of its parts.
+func (in *Install) withOverlays(entries []string) (joined []string) {
+	for _, entry := range entries {
+		for _, o := range in.overlays {
+			if slices.ContainsFunc(o.parts, func(p part) bool { return p.entry == entry }) {
+				entry = o.entry
+			}
+		}
+		if !slices.Contains(joined, entry) {
+			joined = append(joined, entry)
+		}
+	}
+	return joined
+}
+
 // Whole returns the example with only the app's components, if it has patches or the like that span them.
 // Its objects then replace those of Inputs, which tell only the component of each: see Attribute.
 func (in *Install) Whole(overrides map[string][]byte) (input render.Input, needed bool) {
@@ -66,7 +127,7 @@ func (in *Install) Whole(overrides map[string][]byte) (input render.Input, neede
 	for _, c := range in.Rendered() {
 		entries, mixins = append(entries, in.entries(c)...), append(mixins, c.Mixins...)
 	}
-	return in.partOfExample(renderGroup, entries, mixins, in.shared, overrides), true
+	return in.partOfExample(renderGroup, in.withOverlays(entries), mixins, in.shared, overrides), true
 }
 
 // Attribute gives each object of the whole the component that has it among the parts.

@@ -2,6 +2,7 @@ package kubeflow
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"strconv"
 
@@ -46,6 +47,7 @@ func (c *configuration) removeFromPipelines(names []string) {
 func (c *configuration) renameSecret(secret *object.Object, name string) {
 	old := secret.ID()
 	secret.SetName(name)
+	maps.DeleteFunc(c.renamed, func(_ object.ID, o *object.Object) bool { return o == secret })
 	for _, o := range c.Objects {
 		for _, ref := range edit.References(o) {
 			if ref.ID == old {
@@ -59,7 +61,11 @@ func (c *configuration) renameSecret(secret *object.Object, name string) {
 // An adopted server with an empty password is left as it is, and so does not restart.
 func ProtectMySQL(objects []*object.Object, keeper *credentials.Keeper, values credentials.Entries) {
 	entry, resolved := values[known.MySQLPassword]
-	server, secret := edit.Find(objects, known.MySQL), keeper.Secrets(objects)[known.MySQLSecret]
+	at := slices.IndexFunc(keeper.Specs(), func(spec credentials.Spec) bool { return spec.Name == known.MySQLPassword })
+	if at < 0 {
+		return
+	}
+	server, secret := edit.Find(objects, known.MySQL), keeper.Secrets(objects)[keeper.Specs()[at].Places[0].Secret]
 	if server == nil || secret == nil || (resolved && entry.Value == "") {
 		return
 	}

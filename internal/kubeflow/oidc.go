@@ -10,6 +10,7 @@ import (
 
 	"github.com/kfctl/kfctl/internal/app"
 	"github.com/kfctl/kfctl/internal/credentials"
+	"github.com/kfctl/kfctl/internal/fault"
 	"github.com/kfctl/kfctl/internal/kubeflow/known"
 	"github.com/kfctl/kfctl/internal/object"
 	"github.com/kfctl/kfctl/internal/object/edit"
@@ -19,11 +20,12 @@ import (
 const LocalPort = 8080
 
 const (
-	oidcField      = "access.oidc"
-	proxyConfigKey = "oauth2_proxy.cfg"
-	verifiedHeader = "kubeflow-email-verified"
-	proxyUsersKey  = "users.txt"
-	proxyUsersPath = "/etc/oauth2_proxy/" + proxyUsersKey
+	oidcField        = "access.oidc"
+	proxyConfigKey   = "oauth2_proxy.cfg"
+	allowedUsersName = "kubeflow-allowed-users"
+	verifiedHeader   = "kubeflow-email-verified"
+	proxyUsersKey    = "users.txt"
+	proxyUsersPath   = "/etc/oauth2_proxy/" + proxyUsersKey
 )
 
 // admission is who may log in: an address in Domains or Emails, and also a member of one of Groups, if any.
@@ -51,6 +53,10 @@ func (c *configuration) configureOIDC() {
 	if o == nil {
 		return
 	}
+	if o.Issuer == known.GoogleIssuer && len(o.Groups) > 0 && o.GroupsClaim == "" {
+		c.faults.Add(fault.New(c.app.Where(oidcField+".groups"), "Google's tokens name no groups, so nobody could log in").
+			WithCure("Use domains or access.users instead."))
+	}
 	config, parameters := c.require(oidcField, known.ProxyConfig), c.require(oidcField, known.ProxyParameters)
 	secret, proxy, rule := c.require(oidcField, known.ProxySecret), c.require(oidcField, known.Proxy), c.require(oidcField, known.TokenRule)
 	if slices.Contains([]*object.Object{config, parameters, secret, proxy, rule}, nil) {
@@ -67,7 +73,7 @@ func (c *configuration) configureOIDC() {
 	c.settled = append(c.settled, credentials.Place{Secret: known.ProxySecret, Key: "client-id"})
 	c.Credentials = append(c.Credentials, credentials.Spec{
 		Name: "oidc-client-secret", Source: &o.ClientSecret, Field: oidcField + ".clientSecret",
-		Places: []credentials.Place{{Secret: known.ProxySecret, Key: oidcSecretKey}},
+		Places: []credentials.Place{c.placeIn(credentials.Place{Secret: known.ProxySecret, Key: oidcSecretKey})},
 	})
 	moveClientSecret(secret, proxy)
 	c.trustProvider(rule, who)
@@ -106,7 +112,8 @@ func (c *configuration) setProvider(settings m, who admission) {
 	}
 	scopes := o.Scopes
 	if len(scopes) == 0 {
-		if scopes = []string{"openid", "email", "profile"}; len(who.groups) > 0 {
+		scopes = []string{"openid", "email", "profile"}
+		if len(who.groups) > 0 && hasGroupsScope(o.Issuer, who.groupsClaim) {
 			scopes = append(scopes, "groups")
 		}
 	}
@@ -127,6 +134,12 @@ func (c *configuration) setProvider(settings m, who admission) {
 	if len(who.groups) > 0 {
 		settings["allowed_groups"] = who.groups
 	}
+}
+
+// hasGroupsScope is false for the providers that refuse a login which asks for it, and send groups without.
+func hasGroupsScope(issuer, claim string) bool {
+	isKeycloakRole := strings.HasPrefix(claim, "realm_access.") || strings.HasPrefix(claim, "resource_access.")
+	return !isKeycloakRole && !known.IssuersWithoutGroupsScope.MatchString(issuer)
 }
 
 func mountUsers(proxy *object.Object, configMap string) {
@@ -167,9 +180,14 @@ func (c *configuration) trustProvider(rule *object.Object, who admission) {
 		m{"when": l{m{"key": "request.headers[" + verifiedHeader + "]", "values": l{"false"}}}},
 	}
 	if len(who.groups) > 0 {
-		rules = append(rules, deny(who.groupsClaim, "notValues", who.groups...))
+		// A name with dots may be a path or, like Auth0's URLs, one name. Only a token that passes neither way is denied.
+		outsider := deny(who.groupsClaim, "notValues", who.groups...)
+		if nested := strings.ReplaceAll(who.groupsClaim, ".", "]["); nested != who.groupsClaim {
+			edit.Append(outsider, "when", m{"key": "request.auth.claims[" + nested + "]", "notValues": edit.List(who.groups...)})
+		}
+		rules = append(rules, outsider)
 	}
-	c.add(known.OAuth2Proxy, oidcField, manifest("security.istio.io/v1beta1", "AuthorizationPolicy", known.GatewayNamespace, "kubeflow-allowed-users",
+	c.add(known.OAuth2Proxy, oidcField, manifest("security.istio.io/v1beta1", "AuthorizationPolicy", known.GatewayNamespace, allowedUsersName,
 		m{"action": "DENY", "selector": m{"matchLabels": gatewayPods()}, "rules": rules}))
 }
 

@@ -51,7 +51,7 @@ func (c *configuration) configurePasswords() {
 		users = append(users, entry)
 		c.Credentials = append(c.Credentials, credentials.Spec{
 			Name:      credentials.LoginName(user.Email),
-			Places:    []credentials.Place{{Secret: known.DexPasswords, Key: entry.HashFromEnv}},
+			Places:    []credentials.Place{c.placeIn(credentials.Place{Secret: known.DexPasswords, Key: entry.HashFromEnv})},
 			Published: []string{known.PublishedPassword},
 			Source:    user.Password, Field: fmt.Sprintf("access.users[%d].password", i),
 		})

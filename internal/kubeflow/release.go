@@ -6,7 +6,6 @@ import (
 	"path"
 	"regexp"
 	"slices"
-	"strings"
 
 	"sigs.k8s.io/yaml"
 
@@ -30,6 +29,8 @@ type Release struct {
 	example *source.Content
 	// shared holds the example's fields that act on all components, if it has any.
 	shared map[string]any
+	// overlays are the entries that change several components at once.
+	overlays []overlay
 }
 
 // Component is a known.Component as one release has it.
@@ -70,8 +71,7 @@ func Read(version string, content *source.Content) (*Release, error) {
 		}
 	}
 	for _, entry := range slices.Concat(lists.Resources, lists.Bases) {
-		c := r.claim(entry)
-		c.Entries, c.Optional = append(c.Entries, entry), false
+		r.add(entry)
 	}
 	r.readShared(lists.Components)
 	r.readOptional(text)
@@ -85,7 +85,7 @@ func (r *Release) readShared(mixins []string) {
 	}
 	var unclaimed []string
 	for _, mixin := range mixins {
-		if c := r.Component(identify(mixin).Name); c != nil {
+		if c := r.Component(byFolder(mixin).Name); c != nil {
 			c.Mixins = append(c.Mixins, mixin)
 		} else {
 			unclaimed = append(unclaimed, mixin)
@@ -100,10 +100,10 @@ func (r *Release) readShared(mixins []string) {
 func (r *Release) readOptional(example []byte) {
 	for _, match := range commentedEntry.FindAllSubmatch(example, -1) {
 		entry := string(match[1])
-		if !r.example.At(entry).IsDir() {
+		if !r.example.At(entry).IsDir() || readKustomization(r.example.At(entry)).Kind == "Component" {
 			continue
 		}
-		if c := r.claim(entry); len(c.Entries) == 0 {
+		if c := r.claim(r.identify(entry)); len(c.Entries) == 0 {
 			c.Entries, c.Optional, c.Core = []string{entry}, true, false
 		} else {
 			c.Variants[path.Base(entry)] = entry
@@ -117,42 +117,30 @@ func (r *Release) readOptional(example []byte) {
 	}
 }
 
-// claim returns the component that an entry of the example belongs to, adding it if it is new.
-func (r *Release) claim(entry string) *Component {
-	k := identify(entry)
+// add gives an entry of the example to its component, or each part of it to its own.
+func (r *Release) add(entry string) {
+	whole := r.identify(entry)
+	parts, changesParts := r.partsOf(entry, whole)
+	if changesParts {
+		r.overlays = append(r.overlays, overlay{entry: entry, component: whole.Name, parts: parts})
+	}
+	if len(parts) == 0 {
+		parts = []part{{entry, whole}}
+	}
+	for _, p := range parts {
+		c := r.claim(p.component)
+		c.Entries, c.Optional = append(c.Entries, p.entry), false
+	}
+}
+
+// claim returns the release's component of that kind, adding it if it is new.
+func (r *Release) claim(k known.Component) *Component {
 	c := r.Component(k.Name)
 	if c == nil {
 		c = &Component{Component: k, Variants: map[string]string{}}
 		r.Components = append(r.Components, c)
 	}
 	return c
-}
-
-// Older releases put a version into folder names, as in istio-1-22.
-var versionSuffix = regexp.MustCompile(`(-cni)?(-\d+)+$`)
-
-func identify(entry string) known.Component {
-	folders := slices.DeleteFunc(strings.Split(path.Clean(entry), "/"), func(folder string) bool { return folder == ".." })
-	// An entry is GROUP/NAME/..., and later folders say how it is set up: overlays/istio is not Istio.
-	if i := slices.IndexFunc(folders, func(f string) bool { return f == "overlays" || f == "options" || f == "installs" || f == "env" }); i > 0 {
-		folders = folders[:i]
-	}
-	for i, folder := range folders {
-		folders[i] = versionSuffix.ReplaceAllString(folder, "")
-	}
-	for _, k := range known.Components {
-		if slices.ContainsFunc(k.Folders, func(folder string) bool { return slices.Contains(folders, folder) }) {
-			return k
-		}
-	}
-	name := "extra"
-	if len(folders) > 0 {
-		name = app.Slug(strings.TrimSuffix(folders[min(1, len(folders)-1)], ".yaml"))
-	}
-	if name == "" || slices.Contains(app.ReservedNames, name) {
-		name = strings.TrimSuffix("extra-"+name, "-")
-	}
-	return known.Component{Name: name, Needs: known.UnknownNeeds}
 }
 
 // Component returns the component of that name, or nil.
@@ -162,7 +150,20 @@ func (r *Release) Component(name string) *Component {
 			return c
 		}
 	}
+	for _, c := range r.Components {
+		if slices.Contains(c.Aliases, name) {
+			return c
+		}
+	}
 	return nil
+}
+
+// isListed reports whether a list of app.yaml has the component, under any of its names.
+func (r *Release) isListed(list []string, name string) bool {
+	return slices.ContainsFunc(list, func(listed string) bool {
+		c := r.Component(listed)
+		return c != nil && c.Name == name
+	})
 }
 
 // Names lists the release's components in the order of its example.

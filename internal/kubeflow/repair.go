@@ -6,6 +6,10 @@ import (
 	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
 	"github.com/kfctl/kfctl/internal/kubeflow/known"
 	"github.com/kfctl/kfctl/internal/object"
 	"github.com/kfctl/kfctl/internal/object/edit"
@@ -27,14 +31,53 @@ func repair(objects []*object.Object) {
 	}
 }
 
+// moveImages reaches every text, since images are also named in flags, variables and the files of ConfigMaps.
 func moveImages(o *object.Object) {
-	for _, container := range edit.Containers(o) {
-		repository, tag, _ := strings.Cut(edit.Text(container, "image"), ":")
-		if moved, ok := known.MovedImages[repository]; ok && tag != "" {
-			container["image"] = moved + ":" + tag
-			o.Notes = append(o.Notes, fmt.Sprintf("uses the released image %s, since %s drops its images", container["image"], repository))
+	edit.RewriteTexts(o, func(text string) string {
+		for _, move := range known.MovedImages {
+			moved := replaceAddress(text, move)
+			if moved == text {
+				continue
+			}
+			text = moved
+			note := fmt.Sprintf("takes images from %s, since %s drops them", strings.TrimSuffix(move.To, "/"), strings.TrimSuffix(move.From, "-"))
+			if !slices.Contains(o.Notes, note) {
+				o.Notes = append(o.Notes, note)
+			}
 		}
+		return text
+	})
+}
+
+// replaceAddress leaves alone an address that only starts or ends like the one that has moved, such as a mirror's.
+func replaceAddress(text string, move known.Move) string {
+	if !strings.Contains(text, move.From) {
+		return text
 	}
+	end := `([^\w.-]|$)`
+	if strings.HasSuffix(move.From, "-") {
+		end = `(\w)`
+	}
+	address := regexp.MustCompile(`(^|[^\w./-])` + regexp.QuoteMeta(move.From) + end)
+	return address.ReplaceAllString(text, "${1}"+move.To+"${2}")
+}
+
+// keepFormerObjectStore lets Pipelines read the artifacts of earlier releases, whose records name the Service minio-service.
+func (c *configuration) keepFormerObjectStore() {
+	const formerPort, s3Port = 9000, 8333
+	store := c.find(known.ObjectStore)
+	var spec corev1.ServiceSpec
+	if store == nil || c.find(known.FormerObjectStore) != nil || store.Decode(&spec, "spec") != nil {
+		return
+	}
+	c.addTyped(store.Component, "kubeflow.version", &corev1.Service{
+		TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "Service"},
+		ObjectMeta: metav1.ObjectMeta{Name: known.FormerObjectStore.Name, Namespace: store.GetNamespace(), Labels: store.GetLabels()},
+		Spec: corev1.ServiceSpec{
+			Selector: spec.Selector,
+			Ports:    []corev1.ServicePort{{Name: "http", Protocol: corev1.ProtocolTCP, Port: formerPort, TargetPort: intstr.FromInt32(s3Port)}},
+		},
+	})
 }
 
 func dropStrayCA(crd *object.Object, objects []*object.Object) {

@@ -20,6 +20,11 @@ func Users(a *app.App) []app.User {
 	return a.Access.Users
 }
 
+// profiles returns the Profiles among the objects.
+func (c *configuration) profiles() []*object.Object {
+	return slices.DeleteFunc(slices.Clone(c.Objects), func(o *object.Object) bool { return o.ID().GroupKind() != known.ProfileKind })
+}
+
 // configureUsers replaces the release's Profile with one for each user.
 func (c *configuration) configureUsers() {
 	access := &c.app.Access
@@ -27,9 +32,12 @@ func (c *configuration) configureUsers() {
 		return
 	}
 	c.remove(func(o *object.Object) bool {
-		return o.Component == known.User && o.ID().GroupKind() == known.ProfileKind
+		return o.ID().GroupKind() == known.ProfileKind
 	})
 	if !c.Has(known.User) && c.Component(known.User) != nil {
+		return
+	}
+	if len(access.Users) > 0 && c.require("access.users", object.NewID(object.CRD, "", known.ProfileCRD)) == nil {
 		return
 	}
 	taken := []string{"default"}
@@ -44,14 +52,41 @@ func (c *configuration) configureUsers() {
 			c.faults.Add(fault.New(c.app.Where(field+".profile"), "%s is a namespace of the system, and a Profile owns its namespace", name).WithCure("Choose another name."))
 		}
 		spec := m{"owner": m{"kind": "User", "name": user.Email}}
+		quota := map[string]string{}
 		for resource, limit := range user.Quota {
-			edit.Map(spec, "resourceQuotaSpec", "hard")[resource] = limit
+			quota[app.QuotaName(resource)] = limit
+			edit.Map(spec, "resourceQuotaSpec", "hard")[app.QuotaName(resource)] = limit
 		}
+		c.addContainerDefaults(field, name, quota)
 		c.add(known.User, field, manifest("kubeflow.org/v1beta1", known.ProfileKind.Kind, "", name, spec))
-		for _, contributor := range user.Contributors {
+		for _, contributor := range contributorsOf(access, user) {
 			c.addContributor(field, name, contributor)
 		}
 	}
+}
+
+// contributorsOf spells each address as its login does, since bindings compare letter case.
+func contributorsOf(access *app.Access, user app.User) (emails []string) {
+	for _, email := range user.Contributors {
+		if i := slices.IndexFunc(access.Users, func(u app.User) bool { return strings.EqualFold(u.Email, email) }); i >= 0 {
+			email = access.Users[i].Email
+		}
+		if !slices.Contains(emails, email) {
+			emails = append(emails, email)
+		}
+	}
+	return emails
+}
+
+// membersOf returns the owner of a Profile, and the contributors that the app lists.
+func (c *configuration) membersOf(profile *object.Object) []string {
+	members := []string{edit.Text(profile.Object, "spec", "owner", "name")}
+	for _, user := range c.app.Access.Users {
+		if user.ProfileName() == profile.GetName() {
+			members = append(members, contributorsOf(&c.app.Access, user)...)
+		}
+	}
+	return members
 }
 
 // addContributor makes the two objects that the dashboard's "Manage Contributors" makes, so that it lists them.

@@ -168,7 +168,13 @@ func (o *Operator) converge(ctx context.Context, l *link, bundle *assemble.Bundl
 	}
 	ctx, cancel := context.WithTimeout(ctx, opts.Timeout)
 	defer cancel()
+	if err := o.keepModelModes(ctx, planned); err != nil {
+		return explainDeadline(err)
+	}
 	result, err := apply.Run(ctx, planned, o.report)
+	if err == nil {
+		err = o.renameModeAnnotations(ctx, planned)
+	}
 	if isFirst || err != nil {
 		applied.Result = result
 	}

@@ -43,6 +43,10 @@ func (o *Operator) PushCredentials(ctx context.Context, bundle *assemble.Bundle,
 	if err != nil {
 		return nil, err
 	}
+	// What the cluster cannot serve is the business of whatever applies the other objects.
+	if _, err = bundle.Observe(ctx, observed{l}, false); err != nil {
+		return nil, err
+	}
 	if bundle, err = bundle.Adapt(ctx, o.target(l, PlanOptions{Adopt: adopt}, false)); err != nil {
 		return nil, err
 	}

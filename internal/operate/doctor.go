@@ -90,6 +90,14 @@ func (o *Operator) examine(ctx context.Context, opts DoctorOptions, d *Diagnosis
 		d.Findings = append(d.Findings, health.RootCauses(ctx, planned)...)
 		d.Findings.Add(pendingChanges(planned))
 	}
+	needs, err := bundle.Examine(ctx, observed{l}, func(id object.ID) bool {
+		step := planned.Step(id)
+		return step != nil && step.Live != nil && !planned.Verdict(step).Ready
+	})
+	if err != nil {
+		return err
+	}
+	d.Findings = append(d.Findings, needs...)
 	if d.GPU = o.inspectGPUs(ctx, l); d.GPU != nil {
 		d.Findings = append(d.Findings, d.GPU.Findings()...)
 	}

@@ -145,6 +145,10 @@ func (o *Operator) plan(ctx context.Context, l *link, bundle *assemble.Bundle, o
 }
 
 func (o *Operator) compare(ctx context.Context, l *link, bundle *assemble.Bundle, opts PlanOptions, purpose check.Purpose) (*plan.Plan, error) {
+	unserved, err := bundle.Observe(ctx, observed{l}, purpose == check.Doctor)
+	if err != nil {
+		return nil, err
+	}
 	adapted, err := bundle.Adapt(ctx, o.target(l, opts, true))
 	if err != nil {
 		return nil, err
@@ -158,6 +162,6 @@ func (o *Operator) compare(ctx context.Context, l *link, bundle *assemble.Bundle
 			return nil, err
 		}
 	}
-	planned.Faults = slices.Concat(planned.Faults, adapted.Findings, helmLeftovers(planned))
+	planned.Faults = slices.Concat(planned.Faults, unserved, adapted.Findings, helmLeftovers(planned))
 	return planned, check.Run(ctx, planned, purpose)
 }

@@ -3,26 +3,27 @@ package operate
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 
+	networkingv1 "k8s.io/api/networking/v1"
+
 	"github.com/kfctl/kfctl/internal/engine/inventory"
+	"github.com/kfctl/kfctl/internal/engine/kube"
 	"github.com/kfctl/kfctl/internal/engine/plan"
-	"github.com/kfctl/kfctl/internal/engine/remove"
+	"github.com/kfctl/kfctl/internal/kubeflow"
+	"github.com/kfctl/kfctl/internal/kubeflow/known"
 	"github.com/kfctl/kfctl/internal/kubeflow/upgrade"
 	"github.com/kfctl/kfctl/internal/object"
 )
 
 func checkRelease(ctx context.Context, p *plan.Plan, opts PlanOptions) error {
 	inv := p.Survey.Store.Current
-	among := func(items []*remove.Item, id object.ID) bool {
-		return slices.ContainsFunc(items, func(item *remove.Item) bool { return item.ID == id })
-	}
 	step := upgrade.Step{
 		From: completeRelease(inv), Begun: inv.Release, To: p.Release, KubernetesMinor: p.Survey.Client.Version.Minor(),
 		Adopting:       opts.Adopt && inv.Release == "",
 		AllowDowngrade: opts.AllowDowngrade, Accepted: opts.Accept,
 		Exists:   func(id object.ID) bool { return p.Survey.Find(id) != nil },
-		Pruned:   func(id object.ID) bool { return among(p.Removal.Delete, id) },
 		Rendered: func(id object.ID) bool { return p.Step(id) != nil },
 	}
 	for _, item := range p.Removal.Keep {
@@ -40,9 +41,46 @@ func checkRelease(ctx context.Context, p *plan.Plan, opts PlanOptions) error {
 		if err := p.Survey.LookUp(ctx, upgrade.Claims()); err != nil {
 			return err
 		}
+		var err error
+		if step.ShutOut, err = shutOut(ctx, p); err != nil {
+			return err
+		}
 	}
 	p.Faults = append(p.Faults, upgrade.Check(step)...)
 	return nil
+}
+
+// shutOut finds others' Ingresses into the namespaces that the plan begins to isolate. One to the gateway is admitted,
+// and a NetworkPolicy of the user's own is taken as the answer for the rest.
+func shutOut(ctx context.Context, p *plan.Plan) (ids []object.ID, err error) {
+	for _, step := range p.Steps {
+		selector, _ := step.Object.Field("spec", "podSelector").(map[string]any)
+		if step.Action != plan.Create || step.Entry.GroupKind() != known.NetworkPolicyKind || len(selector) > 0 {
+			continue
+		}
+		namespace := step.Entry.Namespace
+		ingresses, err := list[networkingv1.Ingress](ctx, p.Survey.Client, kube.Query{Resource: kube.Ingresses, Namespace: namespace})
+		if err != nil {
+			return nil, err
+		}
+		ingresses = slices.DeleteFunc(ingresses, func(i networkingv1.Ingress) bool {
+			return i.Labels[object.AppLabel] == p.AppID || kubeflow.LeadsOnlyToGateway(&i)
+		})
+		if len(ingresses) == 0 {
+			continue
+		}
+		others := kube.Query{Resource: step.Resource, Namespace: namespace, Labels: object.AppLabel + "!=" + p.AppID}
+		policies, _, err := p.Survey.Client.List(ctx, others, nil)
+		if err != nil {
+			return nil, fmt.Errorf("cannot list %s: %w", others.Plural, err)
+		}
+		for _, ingress := range ingresses {
+			if len(policies) == 0 {
+				ids = append(ids, object.NewID(kube.Ingresses.GroupKind(), namespace, ingress.Name))
+			}
+		}
+	}
+	return ids, nil
 }
 
 func completeRelease(inv *inventory.Inventory) string { return cmp.Or(inv.UpgradingFrom, inv.Release) }

@@ -24,11 +24,13 @@ type Param struct {
 	Component string `json:"component"`
 	Key       string `json:"key"`
 	Default   string `json:"default"`
-	// Value is the user's, if Set, and else the default.
+	// Value is the user's, if Set, and else the default. In a list, it is what other settings have made of that.
 	Value       string `json:"value"`
 	Set         bool   `json:"set"`
 	Required    bool   `json:"required,omitempty"`
 	Description string `json:"description,omitempty"`
+	// ConfigMap is the one that holds it, by its name before any prefix or suffix.
+	ConfigMap string `json:"-"`
 }
 
 // Found is what Read makes of a component.
@@ -179,7 +181,7 @@ func (r *reader) note(configMap, key, preset string) (value string, differs bool
 	if !set {
 		value = preset
 	}
-	r.params[key] = Param{Component: r.component, Key: key, Default: preset, Value: value, Set: set, Required: placeholder.MatchString(preset)}
+	r.params[key] = Param{Component: r.component, Key: key, Default: preset, Value: value, Set: set, Required: placeholder.MatchString(preset), ConfigMap: configMap}
 	if value != preset {
 		r.found.ConfigMaps = append(r.found.ConfigMaps, configMap)
 	}

@@ -110,7 +110,7 @@ func (c componentEdit) set(name string, state kubeflow.State) (own bool, err err
 	}
 	switch {
 	case c.release.Component(name) != nil:
-		return false, c.setInRelease(name, state)
+		return false, c.setInRelease(c.release.Component(name).Name, state)
 	case a.Legacy != nil:
 		return false, fault.New("", "the components of an old app are those that its KfDef lists").WithCure("Edit %s, or add your own with --from.", a.Legacy.KfDef)
 	}
@@ -164,7 +164,7 @@ func (c componentEdit) unlist(list, name string) error {
 	}
 	names := map[string][]string{"with": a.Kubeflow.With, "without": a.Kubeflow.Without, "reuse": a.Kubeflow.Reuse}[list]
 	for i, listed := range slices.Backward(names) {
-		if listed == name {
+		if component := c.release.Component(listed); listed == name || component != nil && component.Name == name {
 			if err := c.RemoveItem(i, "kubeflow", list); err != nil {
 				return err
 			}

@@ -19,6 +19,27 @@ func (w *Workspace) Params(ctx context.Context, component string) ([]params.Para
 	return exposed, err
 }
 
+// ParamsInEffect is Params with the values that the objects get. For an app that does not render, those are as set.
+func (w *Workspace) ParamsInEffect(ctx context.Context, component string) ([]params.Param, error) {
+	exposed, err := w.Params(ctx, component)
+	if err != nil {
+		return nil, err
+	}
+	if bundle, err := w.finished(ctx, w.App); err == nil {
+		bundle.ShowEffect(exposed)
+	}
+	return exposed, ctx.Err()
+}
+
+// finished gives an app's objects as `show` does, but for those of its platform.
+func (w *Workspace) finished(ctx context.Context, a *app.App) (*assemble.Bundle, error) {
+	bundle, err := assemble.Render(ctx, a, w.Lock, w.Fetcher)
+	if err != nil {
+		return nil, err
+	}
+	return bundle.Adapt(ctx, assemble.Target{HideCredentials: true, ReadOnly: true})
+}
+
 // SetParam sets a parameter in app.yaml, if the component has it and the value is safe there.
 func (w *Workspace) SetParam(ctx context.Context, component, key, value string) error {
 	exposed, err := w.Params(ctx, component)
@@ -47,13 +68,13 @@ func (w *Workspace) SetParam(ctx context.Context, component, key, value string) 
 	})
 }
 
-// renderFaultsAt renders an edited app, and returns the faults of one setting. Those of others are not the edit's.
-func (w *Workspace) renderFaultsAt(ctx context.Context, a *app.App, where string) error {
-	_, err := assemble.Render(ctx, a, w.Lock, w.Fetcher)
+// renderFaultsAt renders an edited app, and returns the faults of some settings. Those of others are not the edit's.
+func (w *Workspace) renderFaultsAt(ctx context.Context, a *app.App, where ...string) error {
+	_, err := w.finished(ctx, a)
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
-	return slices.DeleteFunc(fault.From(err), func(f *fault.Fault) bool { return f.Where != where }).Err()
+	return slices.DeleteFunc(fault.From(err), func(f *fault.Fault) bool { return !slices.Contains(where, f.Where) }).Err()
 }
 
 // UnsetParam returns a parameter to its default. It needs no source, so it also clears one that a release has dropped.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/kfctl/kfctl/internal/app"
@@ -35,14 +36,19 @@ func (w *Workspace) AddUser(ctx context.Context, user app.User) error {
 				return err
 			}
 		}
-		if err := e.Append(user, "access", "users"); err != nil || user.Profile == "" {
+		if err := e.Append(user, "access", "users"); err != nil || user.Profile == "" && len(user.Contributors) == 0 {
 			return err
 		}
 		if a, err = e.App(); err != nil {
 			return err
 		}
-		// Only a render shows which namespaces are taken.
-		return w.renderFaultsAt(ctx, a, a.Where(fmt.Sprintf("access.users[%d].profile", len(a.Access.Users)-1)))
+		// Only a render shows which namespaces are taken, and who can log in.
+		field := fmt.Sprintf("access.users[%d]", len(a.Access.Users)-1)
+		where := []string{a.Where(field + ".profile")}
+		for i := range user.Contributors {
+			where = append(where, a.Where(fmt.Sprintf("%s.contributors[%d]", field, i)))
+		}
+		return w.renderFaultsAt(ctx, a, where...)
 	})
 }
 
@@ -64,12 +70,30 @@ func (w *Workspace) RemoveUser(ctx context.Context, email string) (user app.User
 		if user = users[i]; len(users) == 1 && a.Access.LoginMode() == app.LoginPassword {
 			return fault.New("", "%s is the only user, and nobody could log in", email).WithCure("Add another first, with `kfctl user add EMAIL`.")
 		}
+		if err := removeContributor(e, a.Access.Users, email); err != nil {
+			return err
+		}
 		return e.RemoveItem(i, "access", "users")
 	})
 	if err != nil {
 		return user, err
 	}
 	return user, credentials.Forget(ctx, w.App.Dir, credentials.LoginName(email))
+}
+
+// removeContributor takes an address off every list of contributors.
+func removeContributor(e *app.Editor, users []app.User, email string) error {
+	for i, user := range users {
+		for j, contributor := range slices.Backward(user.Contributors) {
+			if !strings.EqualFold(contributor, email) {
+				continue
+			}
+			if err := e.RemoveItem(j, "access", "users", strconv.Itoa(i), "contributors"); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 // FindUser returns the index of the user with that address.

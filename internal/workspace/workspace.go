@@ -2,6 +2,7 @@
 package workspace
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -39,6 +40,8 @@ type Workspace struct {
 	Lock    *app.Lock
 	Fetcher *source.Fetcher
 	Options Options
+	// isRelabelled says that this run has another version of Kubeflow than app.yaml.
+	isRelabelled bool
 }
 
 // Open reads the app and its lock. It touches neither the network nor a cluster.
@@ -51,6 +54,8 @@ func Open(opts Options) (*Workspace, error) {
 	if err != nil {
 		return nil, err
 	}
+	version := func() string { return cmp.Or(a.Kubeflow, &app.Kubeflow{}).Version }
+	written := version()
 	if opts.Edit != nil {
 		opts.Edit(a)
 		if err := a.Check(); err != nil {
@@ -64,12 +69,19 @@ func Open(opts Options) (*Workspace, error) {
 	fetcher := source.New(source.Options{
 		CacheDir: opts.CacheDir, Mirror: opts.Mirror, Offline: opts.Offline, Locked: opts.Locked, Update: opts.Update, Report: opts.Report,
 	}, maps.Clone(lock.Sources))
-	return &Workspace{App: a, Lock: lock, Fetcher: fetcher, Options: opts}, nil
+	return &Workspace{App: a, Lock: lock, Fetcher: fetcher, Options: opts, isRelabelled: version() != written}, nil
 }
 
 // Render gives the app's objects, yet to be adapted to a cluster.
 func (w *Workspace) Render(ctx context.Context) (*assemble.Bundle, error) {
-	return assemble.Render(ctx, w.App, w.Lock, w.Fetcher)
+	bundle, err := assemble.Render(ctx, w.App, w.Lock, w.Fetcher)
+	if err == nil && w.isRelabelled {
+		err = bundle.CheckSourceChanged()
+	}
+	if err != nil {
+		return nil, err
+	}
+	return bundle, nil
 }
 
 // SaveLock writes app.lock if it has changed. Digests of sources that this run did not use stay,

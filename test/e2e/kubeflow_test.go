@@ -9,8 +9,8 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/metadata"
 
@@ -65,12 +65,18 @@ func checkMesh(t *testing.T, cluster *testenv.Cluster) {
 }
 
 func TestKubeflowInstallsInOnePass(t *testing.T) {
-	p := newApp(t, "--platform", "sandbox").withMirror()
-	p.ok("apply").says("Kubeflow 26.03 is ready")
+	p := newApp(t, "--platform", "sandbox").withMirror().setenv("CLIENT_SECRET", "supplied")
+	p.write("app.yaml", p.read("app.yaml")+`access:
+  host: ml.example.com
+  tls: {selfSigned: true}
+  oidc: {issuer: "https://id.example.com", clientID: kf, clientSecret: {env: CLIENT_SECRET}}
+  users: [ana@example.com, bo@example.com, {email: cy@example.com, quota: {cpu: 8, gpu: 1}, contributors: [ana@example.com]}]
+`)
+	p.ok("apply").says("Kubeflow 26.03.1 is ready").omits("upstream publishes")
 	cluster := p.sandbox()
 	// Renewals of the Lease count time rather than work, so a loaded machine is not held against the budget.
 	first := cluster.Audit(t).Where(func(r testenv.Request) bool { return r.Verb != "update" || r.Object.Resource != "leases" })
-	if failed := first.Writes().Failed(); len(first) > 850 || len(failed) > 5 {
+	if failed := first.Writes().Failed(); len(first) > 950 || len(failed) > 5 {
 		t.Errorf("the install took %d requests, and these writes failed:\n%s", len(first), failed)
 	}
 	checkMesh(t, cluster)
@@ -90,6 +96,29 @@ func TestKubeflowInstallsInOnePass(t *testing.T) {
 	p.ok("doctor")
 }
 
+const (
+	modelAPI   = "serving.kserve.io/v1beta1"
+	ingressAPI = "networking.k8s.io/v1"
+)
+
+// usersOwn is what people add to an install of v1.11.0.
+const usersOwn = `
+apiVersion: serving.kserve.io/v1beta1
+kind: InferenceService
+metadata: {name: raw, namespace: default, annotations: {serving.kserve.io/deploymentMode: RawDeployment}}
+spec: {predictor: {model: {modelFormat: {name: sklearn}}}}
+---
+apiVersion: networking.k8s.io/v1
+kind: Ingress
+metadata: {name: front, namespace: istio-system}
+spec: {defaultBackend: {service: {name: istio-ingressgateway, port: {number: 80}}}}
+---
+apiVersion: networking.k8s.io/v1
+kind: Ingress
+metadata: {name: kiali, namespace: istio-system}
+spec: {defaultBackend: {service: {name: kiali, port: {number: 20001}}}}
+`
+
 func TestKubeflowUpgradeKeepsData(t *testing.T) {
 	cluster := testenv.Start(t, quickPods)
 	p := newApp(t, "--version", "v1.11.0").withMirror().on(cluster)
@@ -97,18 +126,42 @@ func TestKubeflowUpgradeKeepsData(t *testing.T) {
 	checkMesh(t, cluster)
 	cluster.Apply(t, `{apiVersion: kubeflow.org/v1, kind: Profile, metadata: {name: self-made}, spec: {owner: {kind: User, name: a@example.com}}}`)
 	selfMade := cluster.Get(t, profileAPI, "Profile", "", "self-made").GetUID()
+	cluster.Apply(t, usersOwn)
+	testenv.Eventually(t, func() error {
+		_, err := cluster.Resource(t, modelAPI, "InferenceService", "default").Patch(t.Context(), "raw", types.MergePatchType,
+			[]byte(`{"status": {"deploymentMode": "RawDeployment"}}`), metav1.PatchOptions{}, "status")
+		return err
+	})
 	before, oldConfig := marked(t, cluster, p.appID()), p.read("app.yaml")
 	password := func() string {
 		return asJSON(cluster.Get(t, "v1", "Secret", "kubeflow", "mysql-secret").Object["data"])
 	}
 	oldPassword := password()
 
-	preview := p.preview("--version", "26.03")
-	if warnings := asJSON(preview.Faults); !strings.Contains(warnings, "minio-service") || preview.Faults.Err() != nil || p.read("app.yaml") != oldConfig {
-		t.Errorf("want a warning of the Service that Profiles name, and app.yaml unchanged: %s", warnings)
+	p.fails("upgrade", "26.03").says("Ingress istio-system/kiali", "--accept kiali").omits("Ingress istio-system/front")
+	if p.read("app.yaml") != oldConfig {
+		t.Error("a refused upgrade changed app.yaml")
 	}
-	p.ok("upgrade", "26.03").says("Kubeflow 26.03 is ready", "pruned")
+	alias := cluster.Get(t, "v1", "Service", "kubeflow", "minio-service").GetUID()
+	p.ok("upgrade", "26.03", "--accept", "kiali").says("Kubeflow 26.03 is ready", "pruned", "is now called Standard")
 	checkMesh(t, cluster)
+	model := cluster.Get(t, modelAPI, "InferenceService", "default", "raw")
+	if strings.Count(asJSON(model.Object["status"])+asJSON(model.GetAnnotations()), `"Standard"`) != 2 {
+		t.Errorf("KServe 0.16 would take this for a model of Knative's: %s", asJSON(model))
+	}
+	cluster.Delete(t, modelAPI, "InferenceService", "default", "raw")
+
+	preview := p.preview("--version", "26.03.1")
+	p.ok("upgrade", "26.03.1").says("Kubeflow 26.03.1 is ready", "pruned")
+	checkMesh(t, cluster)
+	if cluster.Get(t, "v1", "Service", "kubeflow", "minio-service").GetUID() != alias {
+		t.Error("the Service that earlier artifacts name did not last")
+	}
+	if cluster.Get(t, ingressAPI, "NetworkPolicy", "istio-system", "kubeflow-allow-own-way-in") == nil {
+		t.Error("the user's Ingress is shut out")
+	}
+	cluster.Delete(t, ingressAPI, "Ingress", "istio-system", "front")
+	cluster.Delete(t, ingressAPI, "Ingress", "istio-system", "kiali")
 
 	var fresh unstructured.UnstructuredList
 	p.ok("show", "-o", "json").decode(&fresh)
@@ -137,7 +190,7 @@ func TestKubeflowUpgradeKeepsData(t *testing.T) {
 		}
 	}
 	if len(after) > 0 {
-		t.Errorf("neither in 26.03 nor listed as kept: %q", slices.Sorted(maps.Keys(after)))
+		t.Errorf("neither in 26.03.1 nor listed as kept: %q", slices.Sorted(maps.Keys(after)))
 	}
 
 	colleague := newProject(t).withMirror().on(cluster).withColdCache()
@@ -145,7 +198,7 @@ func TestKubeflowUpgradeKeepsData(t *testing.T) {
 	colleague.write("app.lock", p.read("app.lock"))
 	colleague.ok("plan", "--exit-code", "--locked")
 	colleague.write("app.yaml", oldConfig)
-	colleague.fails("apply").says("older than the cluster's 26.03", "--allow-downgrade")
+	colleague.fails("apply").says("older than the cluster's 26.03.1", "--allow-downgrade")
 
 	p.ok("delete").says("Profile kubeflow-user-example-com", "mysql-pv-claim")
 	if hooks := cluster.List(t, hookAPI, "MutatingWebhookConfiguration", ""); len(hooks) > 0 {

@@ -17,7 +17,7 @@ func TestSoakKubeflowUsesTheClustersOwnCertManagerAndIstio(t *testing.T) {
 		"- "+common+"cert-manager/base?ref=26.03\n"+
 		"- "+common+"istio/istio-crds/base?ref=26.03\n"+
 		"- "+common+"istio/istio-namespace/base?ref=26.03\n"+
-		"- "+common+"istio/istio-install/base?ref=26.03\n"+
+		"- "+common+"istio/istio-install/overlays/oauth2-proxy?ref=26.03\n"+
 		"patches: [{target: {namespace: kubeflow}, patch: '{$patch: delete, apiVersion: v1, kind: Any, metadata: {name: any}}'}]\n")
 	theirs.ok("init", ".", "--from", "base")
 	theirs.ok("apply")
@@ -25,7 +25,7 @@ func TestSoakKubeflowUsesTheClustersOwnCertManagerAndIstio(t *testing.T) {
 	ours := newApp(t, "--minimal", "--with", "notebooks").withMirror().on(cluster)
 	ours.fails("apply").says("kubeflow.reuse")
 	ours.ok("component", "add", "cert-manager", "istio", "--reuse")
-	ours.ok("apply").says("has no extension provider oauth2-proxy")
+	ours.ok("apply").omits("extension provider")
 	ours.ok("plan", "--exit-code")
 	theirs.ok("plan", "--exit-code")
 	ours.ok("delete", "--delete-data", "--yes")

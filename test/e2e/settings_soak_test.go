@@ -43,7 +43,7 @@ func TestSoakEachComponentInstallsAlone(t *testing.T) {
 // Each mode is also reached from the one before it, as a company's install would be. IAP is tested with its platform.
 func TestSoakEachLoginAddressAndStorageInstalls(t *testing.T) {
 	const oidc = `oidc: {issuer: "https://id.example.com", clientID: kf, clientSecret: {env: SECRET}, domains: [example.com], groups: [ml]}`
-	const users = "users: [{email: ana@example.com, quota: {cpu: 4}, contributors: [bo@example.com]}]"
+	const users = "users: [bo@example.com, {email: ana@example.com, quota: {cpu: 4}, contributors: [bo@example.com]}]"
 	for _, version := range known.Releases {
 		t.Run(version, func(t *testing.T) {
 			p := smallKubeflow(t, version).setenv("SECRET", "supplied")

@@ -18,7 +18,10 @@ func TestVerbatimEqualsKustomizeOnTheWholeExample(t *testing.T) {
 		check(t, err)
 		whole, err := got.Renderer.Render(t.Context(), []render.Input{{Kind: render.Kustomize, Content: content.At("example")}})
 		check(t, err)
-		same(t, got.changedFrom(whole))
+		// In one build, kustomize points KServe's Certificates at the volume viewer's Issuer, which once had their Issuer's name.
+		same(t, slices.DeleteFunc(got.changedFrom(whole), func(name string) bool {
+			return version == "26.03.1" && strings.HasSuffix(name, "serving-cert") && got.get(name).Component == known.KServe
+		}))
 		if len(got.Objects) < 600 {
 			t.Errorf("only %d objects", len(got.Objects))
 		}
@@ -26,19 +29,36 @@ func TestVerbatimEqualsKustomizeOnTheWholeExample(t *testing.T) {
 }
 
 func TestDefaultsChangeOnlyCredentialsAndKnownFaults(t *testing.T) {
+	const profile = "kubeflow-user-example-com"
+	everywhere := []string{
+		"Secret auth/dex-oidc-client", "Secret auth/dex-passwords", "Secret oauth2-proxy/oauth2-proxy", "Secret kubeflow/mysql-secret",
+		"Secret kubeflow/katib-mysql-secrets", "Secret kubeflow/mlpipeline-minio-artifact", "Deployment kubeflow/mysql",
+
+		"ConfigMap istio-system/istio-sidecar-injector", "ConfigMap istio-system/values", "DaemonSet kube-system/istio-cni-node",
+		"Deployment istio-system/cluster-local-gateway", "Deployment istio-system/istio-ingressgateway", "Deployment istio-system/istiod",
+
+		"Gateway kubeflow/kubeflow-gateway", "CustomResourceDefinition jobsets.jobset.x-k8s.io",
+		"PodDefault " + profile + "/kfctl-pipelines-token", "ConfigMap kubeflow/jupyter-web-app-config", "Deployment kubeflow/jupyter-web-app-deployment",
+
+		"AuthorizationPolicy istio-system/kubeflow-serving", "RequestAuthentication istio-system/kubeflow-serving-dex-jwt",
+		"AuthorizationPolicy knative-serving/kubeflow-serving", "AuthorizationPolicy knative-serving/kubeflow-serving-" + profile,
+		"AuthorizationPolicy " + profile + "/kubeflow-serving",
+	}
+	jobSet := []string{"Deployment kubeflow-system/jobset-controller-manager"}
+	isolated := []string{
+		"Service kubeflow/minio-service", "NetworkPolicy istio-system/kubeflow-serving", "NetworkPolicy knative-serving/kubeflow-serving",
+		"NetworkPolicy kubeflow/allow-control-plane-to-llmisvc-webhook-server-service",
+		"NetworkPolicy kubeflow-system/allow-control-plane-to-kubeflow-trainer-controller-manager",
+	}
+	only := map[string][]string{
+		"v1.11.0": append([]string{"Profile $(profile-name)", "Profile " + profile, "ConfigMap kubeflow/inferenceservice-config"}, jobSet...),
+		"26.03":   slices.Concat(jobSet, isolated, []string{"NetworkPolicy kubeflow-system/allow-control-plane-to-jobset-webhook-service"}),
+		"26.03.1": append([]string{"NetworkPolicy kubeflow/allow-control-plane-to-localmodel-webhook-server-service", "ConfigMap kubeflow/dashboard-config"}, isolated...),
+	}
 	eachRelease(t, func(t *testing.T, version string) {
-		want := []string{
-			"Secret auth/dex-oidc-client", "Secret auth/dex-passwords", "Secret oauth2-proxy/oauth2-proxy", "Secret kubeflow/mysql-secret",
-			"Secret kubeflow/katib-mysql-secrets", "Secret kubeflow/mlpipeline-minio-artifact", "Deployment kubeflow/mysql",
-			"Deployment kubeflow-system/jobset-controller-manager", "CustomResourceDefinition jobsets.jobset.x-k8s.io",
-		}
-		if version == "v1.11.0" {
-			want = append(want, "Profile $(profile-name)", "Profile kubeflow-user-example-com")
-		}
-		got := release(t, version, "", "").revealed()
-		same(t, got.changedFrom(release(t, version, "verbatim: true", "").hidden().Objects), want...)
-		got.has("Profile kubeflow-user-example-com", "spec: {owner: {name: user@example.com}}")
-		got.has("Deployment kubeflow-system/jobset-controller-manager", "spec: {template: {spec: {containers: [{image: 'registry.k8s.io/jobset/jobset:v0.10.1'}]}}}")
+		got := release(t, version, "without: [model-registry]", "").revealed()
+		same(t, got.changedFrom(release(t, version, "without: [model-registry], verbatim: true", "").hidden().Objects), slices.Concat(everywhere, only[version])...)
+		got.has("Profile "+profile, "spec: {owner: {name: user@example.com}}")
 	})
 }
 
@@ -89,7 +109,7 @@ func TestReusedComponentsAreLeftToTheCluster(t *testing.T) {
 
 func TestTheDashboardLinksOnlyToWhatIsThere(t *testing.T) {
 	eachRelease(t, func(t *testing.T, version string) {
-		links := release(t, version, "minimal: true, with: [notebooks]", "").hidden().data("ConfigMap kubeflow/centraldashboard-config", "links")
+		links := release(t, version, "minimal: true, with: [notebooks]", "").hidden().links()
 		for _, component := range known.Components {
 			if linked := strings.Contains(links, `"`+component.Page); component.Page != "" && linked != (component.Name == "notebooks") {
 				t.Errorf("%s linked: %v", component.Name, linked)

@@ -185,6 +185,25 @@ func (o objects) data(name, key string) string {
 	return text
 }
 
+// links returns the dashboard's menu.
+func (o objects) links() string {
+	if o.find("ConfigMap kubeflow/dashboard-config") != nil {
+		return o.data("ConfigMap kubeflow/dashboard-config", "links")
+	}
+	return o.data("ConfigMap kubeflow/centraldashboard-config", "links")
+}
+
+// env returns a variable of a workload's first container.
+func (o objects) env(workload, name string) string {
+	o.t.Helper()
+	for _, variable := range edit.Items(edit.Containers(o.get(workload))[0]["env"]) {
+		if variable["name"] == name {
+			return edit.Text(variable, "value")
+		}
+	}
+	return ""
+}
+
 func (o objects) text() string {
 	var text bytes.Buffer
 	check(o.t, plain.Encode(&text, o.Objects))
@@ -215,6 +234,11 @@ func asYAML(t *testing.T, value any) string {
 	text, err := yaml.Marshal(value)
 	check(t, err)
 	return string(text)
+}
+
+func decode(t *testing.T, value, into any) {
+	t.Helper()
+	check(t, yaml.Unmarshal([]byte(asYAML(t, value)), into))
 }
 
 func check(t *testing.T, err error) {

@@ -138,7 +138,8 @@ func TestUsersGetLoginsAndProfiles(t *testing.T) {
 		got := release(t, version, "minimal: true", `access:
   users:
   - "o'neil+ml@example.com"
-  - {email: bo@example.com, profile: vision, quota: {cpu: 8, requests.nvidia.com/gpu: 1}, contributors: [Ana@example.com]}`).revealed()
+  - Ana@example.com
+  - {email: bo@example.com, profile: vision, quota: {cpu: 8, requests.nvidia.com/gpu: 1}, contributors: [ana@example.com]}`).revealed()
 		holds(t, "Dex's config", got.data("ConfigMap auth/dex", "config.yaml"), `{enablePasswordDB: true, staticPasswords: [{email: "o'neil+ml@example.com"}, {email: bo@example.com}]}`)
 		got.get("Profile kubeflow-o-neil-ml-example-com")
 		got.has("Profile vision", "spec: {owner: {kind: User, name: bo@example.com}, resourceQuotaSpec: {hard: {cpu: '8', requests.nvidia.com/gpu: '1'}}}")

@@ -8,6 +8,24 @@ import (
 // PublishedPassword is the login of DefaultUser in every release.
 const PublishedPassword = "12341234"
 
+// PublishedHash is that password's hash, as releases ship it.
+const PublishedHash = "$2y$12$4K/VkmDd1q1Orb3xAt82zu8gk7Ad6ReFR4LCP9UeYE90NLiN9Df72"
+
+var (
+	katibSecret    = object.NewID(object.Secret, Namespace, "katib-mysql-secrets")
+	registrySecret = object.NewID(object.Secret, Namespace, "model-registry-db-secrets")
+	catalogSecret  = object.NewID(object.Secret, Namespace, "model-catalog-postgres")
+)
+
+// SecretComponents says in which component to look for a Secret that has another name.
+var SecretComponents = map[object.ID]string{
+	DexPasswords: Dex, DexClient: Dex, ProxySecret: OAuth2Proxy, MySQLSecret: Pipelines, ObjectStoreSecret: Pipelines,
+	katibSecret: Katib, registrySecret: Registry, catalogSecret: Registry,
+}
+
+// Identifiers are the credentials that are no secret by themselves.
+var Identifiers = []string{"dex-client-id", "object-store-access-key"}
+
 // MySQLPassword names the credential of Pipelines' database.
 const MySQLPassword = "pipelines-mysql-password"
 
@@ -37,7 +55,7 @@ var Credentials = []credentials.Spec{
 	},
 	{
 		Name:      "katib-mysql-password",
-		Places:    []credentials.Place{{Secret: object.NewID(object.Secret, Namespace, "katib-mysql-secrets"), Key: "MYSQL_ROOT_PASSWORD"}},
+		Places:    []credentials.Place{{Secret: katibSecret, Key: "MYSQL_ROOT_PASSWORD"}},
 		Claims:    []string{"katib-mysql"},
 		Published: []string{"test"},
 	},
@@ -57,10 +75,16 @@ var Credentials = []credentials.Spec{
 	{
 		Name: "model-registry-password",
 		Places: []credentials.Place{
-			{Secret: object.NewID(object.Secret, Namespace, "model-registry-db-secrets"), Key: "MYSQL_ROOT_PASSWORD"},
-			{Secret: object.NewID(object.Secret, Namespace, "model-registry-db-secrets"), Key: "POSTGRES_PASSWORD"},
+			{Secret: registrySecret, Key: "MYSQL_ROOT_PASSWORD"},
+			{Secret: registrySecret, Key: "POSTGRES_PASSWORD"},
 		},
 		Claims:    []string{"metadata-mysql", "metadata-postgres"},
 		Published: []string{"test"},
+	},
+	{
+		Name:      "model-catalog-password",
+		Places:    []credentials.Place{{Secret: catalogSecret, Key: "POSTGRES_PASSWORD"}},
+		Claims:    []string{"model-catalog-postgres"},
+		Published: []string{"postgres"},
 	},
 }

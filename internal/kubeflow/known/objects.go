@@ -18,13 +18,19 @@ const (
 	DefaultUserKey = "DEX_USER_PASSWORD"
 )
 
+// CRDs that settings rest on.
+const (
+	ProfileCRD    = "profiles.kubeflow.org"
+	PodDefaultCRD = "poddefaults.kubeflow.org"
+)
+
 // Kinds of Kubeflow and Istio.
 var (
 	ProfileKind         = schema.GroupKind{Group: "kubeflow.org", Kind: "Profile"}
 	gateway             = schema.GroupKind{Group: "networking.istio.io", Kind: "Gateway"}
 	authorizationPolicy = schema.GroupKind{Group: "security.istio.io", Kind: "AuthorizationPolicy"}
 	authentication      = schema.GroupKind{Group: "security.istio.io", Kind: "RequestAuthentication"}
-	networkPolicy       = schema.GroupKind{Group: "networking.k8s.io", Kind: "NetworkPolicy"}
+	NetworkPolicyKind   = schema.GroupKind{Group: "networking.k8s.io", Kind: "NetworkPolicy"}
 	decorator           = schema.GroupKind{Group: "metacontroller.k8s.io", Kind: "DecoratorController"}
 )
 
@@ -42,10 +48,9 @@ var (
 	MeshConfig      = object.NewID(object.ConfigMap, GatewayNamespace, "istio")
 	IngressService  = object.NewID(object.Service, GatewayNamespace, "istio-ingressgateway")
 	KubeflowGateway = object.NewID(gateway, Namespace, "kubeflow-gateway")
-	DashboardConfig = object.NewID(object.ConfigMap, Namespace, "centraldashboard-config")
 	KServeConfig    = object.NewID(object.ConfigMap, Namespace, "inferenceservice-config")
 	KnativeDomains  = object.NewID(object.ConfigMap, "knative-serving", "config-domain")
-	KnativeProbes   = object.NewID(networkPolicy, GatewayNamespace, "allow-knative-to-istio-gateways")
+	KnativeProbes   = object.NewID(NetworkPolicyKind, GatewayNamespace, "allow-knative-to-istio-gateways")
 
 	// LoginPolicies demand a login for all but the paths that they list.
 	LoginPolicies = []object.ID{
@@ -68,6 +73,11 @@ var (
 	MySQLSecret       = object.NewID(object.Secret, Namespace, "mysql-secret")
 	ObjectStoreSecret = object.NewID(object.Secret, Namespace, "mlpipeline-minio-artifact")
 
+	MetadataServer = object.NewID(object.Deployment, Namespace, "metadata-grpc-deployment")
+	ObjectStore    = object.NewID(object.Service, Namespace, "seaweedfs")
+	// FormerObjectStore is the name that the records of artifacts from before 26.03 hold.
+	FormerObjectStore = object.NewID(object.Service, Namespace, "minio-service")
+
 	// MySQLParts and ObjectStoreParts name Pipelines' objects, of any kind, that outside storage replaces.
 	MySQLParts       = []string{"mysql", "mysql-pv-claim", "ml-pipeline-mysql"}
 	ObjectStoreParts = []string{
@@ -76,8 +86,21 @@ var (
 	}
 )
 
+// The objects that a call to a served model passes.
+var (
+	LocalGateway     = object.NewID(object.Deployment, GatewayNamespace, "cluster-local-gateway")
+	Activator        = object.NewID(object.Deployment, "knative-serving", "activator")
+	KServeController = object.NewID(object.Deployment, Namespace, "kserve-controller-manager")
+)
+
+// ModelKinds have a deployment mode.
+var ModelKinds = []schema.GroupKind{{Group: "serving.kserve.io", Kind: "InferenceService"}, {Group: "serving.kserve.io", Kind: "InferenceGraph"}}
+
+// GatewayAccount is the ServiceAccount that the release's policies expect of the ingress gateway.
+const GatewayAccount = "istio-ingressgateway-service-account"
+
 // UserPrincipals are the workloads that may speak for a user in a Profile's namespace.
 var UserPrincipals = []string{
-	"cluster.local/ns/istio-system/sa/istio-ingressgateway-service-account",
+	"cluster.local/ns/istio-system/sa/" + GatewayAccount,
 	"cluster.local/ns/kubeflow/sa/ml-pipeline-ui",
 }

@@ -2,6 +2,9 @@ package known
 
 import "github.com/kfctl/kfctl/internal/object"
 
+// PipelinesNeedingKeys starts the versions of Pipelines that cannot use a pod's own cloud identity for S3.
+const PipelinesNeedingKeys = "2.15."
+
 // Line is a series of releases, with what goes wrong on the way up to it.
 type Line struct {
 	// First is the line's first release.
@@ -17,9 +20,9 @@ type Line struct {
 type Trap struct {
 	// Claim, if set, holds data that the line no longer reads. Where it exists, the upgrade waits for the user's consent.
 	Claim object.ID
-	// Pruned or Rendered, if set, limits the warning to upgrades that prune that object, or that have it.
-	Pruned, Rendered object.ID
-	Problem, Cure    string
+	// Rendered, if set, limits the warning to upgrades that have that object.
+	Rendered      object.ID
+	Problem, Cure string
 }
 
 // Lines are in the order of release.
@@ -36,10 +39,6 @@ var Lines = []Line{
 		Cure:    "back up the bucket mlpipeline, and restore it after the upgrade",
 	}}},
 	{First: "26.03", OldestKubernetes: 34, Traps: []Trap{{
-		Pruned:  object.NewID(object.Service, Namespace, "minio-service"),
-		Problem: "Service kubeflow/minio-service goes, but each existing Profile's ConfigMap artifact-repositories still names it",
-		Cure:    "after the upgrade, delete that ConfigMap in each Profile's namespace; Pipelines makes it anew",
-	}, {
 		Rendered: object.NewID(object.Deployment, "knative-serving", "controller"),
 		Problem:  "Knative goes from 1.16 to 1.21, though it supports only one minor version at a time",
 		Cure:     "check your InferenceServices afterwards",
@@ -48,6 +47,10 @@ var Lines = []Line{
 		Cure:    "add policies of your own for anything else that calls into them, such as monitoring",
 	}}},
 	{First: "26.03.1", Patch: true, OldestKubernetes: 34, Traps: []Trap{{
+		Claim:   object.NewID(object.Claim, Namespace, "metadata-mysql"),
+		Problem: "the model registry moves from MySQL to PostgreSQL, and starts empty",
+		Cure:    "export the registered models through the registry's API, and register them again after the upgrade",
+	}, {
 		Problem: "the dashboard, profiles and poddefaults controllers are renamed, and run twice until the old ones are pruned",
 		Cure:    "let the upgrade finish; if it stops, run it again",
 	}}},

@@ -24,11 +24,13 @@ type Step struct {
 	KubernetesMinor uint
 	// Stranded are the claims that a component which stays no longer has.
 	Stranded []object.ID
-	// Exists, Pruned and Rendered answer for the objects that known traps name.
-	Exists, Pruned, Rendered func(object.ID) bool
+	// ShutOut are the Ingresses whose backends the release's NetworkPolicies begin to isolate.
+	ShutOut []object.ID
+	// Exists and Rendered answer for the objects that known traps name.
+	Exists, Rendered func(object.ID) bool
 
 	AllowDowngrade bool
-	// Accepted names the claims whose data the user agrees to leave behind.
+	// Accepted names the claims whose data the user agrees to leave behind, and the Ingresses that may be shut out.
 	Accepted []string
 }
 
@@ -115,11 +117,17 @@ func Check(s Step) (faults fault.List) {
 	for _, claim := range order {
 		faults.Add(s.strands(claim, stranded[claim]))
 	}
+	for _, ingress := range s.ShutOut {
+		if !slices.Contains(s.Accepted, ingress.Name) {
+			faults.Add(fault.New(ingress.String(), "the NetworkPolicies of %s would shut its controller out of namespace %s", s.To, ingress.Namespace).
+				WithCure("add a NetworkPolicy there that admits the controller, or go on with --accept %s", ingress.Name))
+		}
+	}
 	return faults
 }
 
 func (s Step) meets(trap known.Trap) bool {
-	return (trap.Pruned.Name == "" || s.Pruned(trap.Pruned)) && (trap.Rendered.Name == "" || s.Rendered(trap.Rendered))
+	return trap.Rendered.Name == "" || s.Rendered(trap.Rendered)
 }
 
 func (s Step) strands(claim object.ID, trap known.Trap) *fault.Fault {

@@ -10,6 +10,7 @@ import (
 
 func TestCheck(t *testing.T) {
 	moved := object.NewID(object.Claim, "kubeflow", "old-store")
+	ingress := object.ID{Kind: "Ingress", Namespace: "istio-system", Name: "kiali"}
 	for name, test := range map[string]struct {
 		step    Step
 		present []string
@@ -27,7 +28,9 @@ func TestCheck(t *testing.T) {
 		"a candidate comes first": {step: Step{From: "27.03", Begun: "27.03", To: "27.03-rc.1"}, stops: true, says: "older"},
 		"a branch":                {step: Step{From: "26.03", Begun: "26.03", To: "master"}, says: "cannot tell"},
 		"a skipped release":       {step: Step{From: "v1.10.2", Begun: "v1.10.2", To: "26.03"}, says: "skips v1.11.0"},
-		"a Service in use":        {step: Step{From: "v1.11.0", Begun: "v1.11.0", To: "26.03"}, present: []string{"minio-service"}, says: "artifact-repositories"},
+		"the registry's database": {step: Step{From: "26.03", Begun: "26.03", To: "26.03.1"}, present: []string{"metadata-mysql"}, stops: true, says: "--accept metadata-mysql"},
+		"an Ingress is shut out":  {step: Step{From: "27.03", Begun: "27.03", To: "27.10", ShutOut: []object.ID{ingress}}, stops: true, says: "--accept kiali"},
+		"and may be":              {step: Step{From: "27.03", Begun: "27.03", To: "27.10", ShutOut: []object.ID{ingress}, Accepted: []string{"kiali"}}},
 		"known storage moves":     {step: Step{From: "v1.10.2", Begun: "v1.10.2", To: "v1.11.0"}, present: []string{"minio-pvc"}, stops: true, says: "--accept minio-pvc"},
 		"and is accepted": {
 			step: Step{From: "v1.10.2", Begun: "v1.10.2", To: "v1.11.0", Accepted: []string{"minio-pvc"}}, present: []string{"minio-pvc"}, says: "SeaweedFS",
@@ -38,11 +41,28 @@ func TestCheck(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			present := func(id object.ID) bool { return slices.Contains(test.present, id.Name) }
-			test.step.Exists, test.step.Pruned, test.step.Rendered = present, present, func(object.ID) bool { return false }
+			test.step.Exists, test.step.Rendered = present, func(object.ID) bool { return false }
 			faults := Check(test.step)
 			if (faults.Err() != nil) != test.stops || (len(faults) > 0) != (test.says != "") || len(faults) > 0 && !strings.Contains(faults.Error(), test.says) {
 				t.Errorf("got %v", faults)
 			}
 		})
+	}
+}
+
+func TestRenamedMode(t *testing.T) {
+	for _, test := range []struct{ mode, version, want string }{
+		{"RawDeployment", "v0.16.0", "Standard"},
+		{"RawDeployment", "v0.16.0-rc0", "Standard"},
+		{"RawDeployment", "v0.18.0", "Standard"},
+		{"RawDeployment", "v0.15.2", ""},
+		{"Standard", "v0.15.2", "RawDeployment"},
+		{"Standard", "v0.18.0", ""},
+		{"Serverless", "v0.18.0", ""},
+		{"RawDeployment", "latest", ""},
+	} {
+		if got := RenamedMode(test.mode, test.version); got != test.want {
+			t.Errorf("%+v: got %q", test, got)
+		}
 	}
 }

@@ -79,7 +79,7 @@ func (c *Cloud) Adapt(ctx context.Context, objects []*object.Object, cluster *pl
 		}
 	}
 	added, err := renderObjects(values)
-	all := slices.Concat(objects, added, admitWebhookCalls(objects))
+	all := slices.Concat(objects, added)
 	for _, o := range added {
 		if o.GetKind() == "Ingress" {
 			o.Annotate(object.DependsOnAnnotation, strings.Join(guards(all), ","))

@@ -1,0 +1,181 @@
+package kubeflow
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/kfctl/kfctl/internal/app"
+	"github.com/kfctl/kfctl/internal/kubeflow/known"
+	"github.com/kfctl/kfctl/internal/object"
+)
+
+// Cluster is what is read to fit a release to a cluster. What does not exist is nil.
+type Cluster interface {
+	// ID tells one cluster from another.
+	ID() string
+	Nodes(ctx context.Context) ([]corev1.Node, error)
+	Pods(ctx context.Context, selector labels.Set) ([]corev1.Pod, error)
+	Services(ctx context.Context, namespace string) ([]corev1.Service, error)
+	Ingresses(ctx context.Context, namespace string) ([]networkingv1.Ingress, error)
+	ConfigMap(ctx context.Context, id object.ID) (map[string]string, error)
+	Secret(ctx context.Context, id object.ID) (map[string][]byte, error)
+	HasClaim(ctx context.Context, id object.ID) (bool, error)
+}
+
+// Facts are what the cluster decides about the objects. app.lock keeps them, so that commands without a cluster
+// give the same objects. The zero value is a cluster with nothing special.
+type Facts struct {
+	// Distribution is a key of known.CNIFolders.
+	Distribution string
+	// ClusterDomain is set if it is not cluster.local.
+	ClusterDomain string
+	// RegistryNamespace is set if the model registry has its data in a Profile.
+	RegistryNamespace string
+	// GatewayAccount is set if a reused ingress gateway has another ServiceAccount than the release's.
+	GatewayAccount string
+	// OwnWayIn names an Ingress or a Service of the user's own that leads to the gateway.
+	OwnWayIn string
+}
+
+// observedKey holds the release and the cluster for which the facts were found.
+const observedKey = "kubeflow.observed"
+
+func (f *Facts) byKey() map[string]*string {
+	return map[string]*string{
+		"kubeflow.distribution": &f.Distribution, "kubeflow.clusterDomain": &f.ClusterDomain,
+		"kubeflow.registryNamespace": &f.RegistryNamespace, "kubeflow.gatewayAccount": &f.GatewayAccount,
+		"access.expose": &f.OwnWayIn,
+	}
+}
+
+// FactsOf returns the facts that a lock holds.
+func FactsOf(lock *app.Lock) (facts Facts) {
+	for key, value := range facts.byKey() {
+		*value = lock.Resolved[key]
+	}
+	return facts
+}
+
+func (f Facts) record(lock *app.Lock) {
+	for key, value := range f.byKey() {
+		lock.Resolved[key] = *value
+		if *value == "" {
+			delete(lock.Resolved, key)
+		}
+	}
+}
+
+// Observe brings the facts in the lock up to date, without saving it. What a cluster is born with is read once for
+// each release, unless afresh is set, so that a run with nothing to do makes few requests.
+func (in *Install) Observe(ctx context.Context, cluster Cluster, configured *Configured, lock *app.Lock, afresh bool) error {
+	if in.app.Kubeflow.Verbatim {
+		return nil
+	}
+	facts, occasion := FactsOf(lock), in.Version+" on "+cluster.ID()
+	afresh = afresh || lock.Resolved[observedKey] != occasion
+	var err error
+	// The registry's PVC may have been deleted, or a registry added, since the last look.
+	if afresh || facts.RegistryNamespace != "" {
+		if facts.RegistryNamespace, err = registryNamespace(ctx, cluster, configured.RegistryClaim); err != nil {
+			return err
+		}
+	}
+	if facts.GatewayAccount, err = in.gatewayAccount(ctx, cluster, configured.Objects); err != nil {
+		return err
+	}
+	if afresh || facts.ClusterDomain != "" {
+		if facts.ClusterDomain, err = clusterDomain(ctx, cluster); err != nil {
+			return err
+		}
+	}
+	if afresh {
+		if facts.OwnWayIn, err = in.ownWayIn(ctx, cluster); err != nil {
+			return err
+		}
+		nodes, err := cluster.Nodes(ctx)
+		if err != nil {
+			return err
+		}
+		// A cluster that has no node yet is looked at again.
+		if len(nodes) > 0 {
+			facts.Distribution, lock.Resolved[observedKey] = distributionOf(nodes), occasion
+		}
+	}
+	facts.record(lock)
+	return nil
+}
+
+// registryNamespace returns the Profile that has the registry's data, unless that is in Kubeflow's namespace.
+func registryNamespace(ctx context.Context, cluster Cluster, shipped object.ID) (string, error) {
+	if shipped.Name == "" {
+		return "", nil
+	}
+	inProfile, err := cluster.HasClaim(ctx, shipped)
+	if err != nil || !inProfile {
+		return "", err
+	}
+	moved, err := cluster.HasClaim(ctx, object.NewID(object.Claim, known.Namespace, shipped.Name))
+	if moved {
+		return "", nil
+	}
+	return shipped.Namespace, err
+}
+
+// ownWayIn finds what someone else has put in front of the app's gateway.
+func (in *Install) ownWayIn(ctx context.Context, cluster Cluster) (string, error) {
+	if !in.Has(known.Istio) {
+		return "", nil
+	}
+	services, err := cluster.Services(ctx, known.GatewayNamespace)
+	if err != nil {
+		return "", err
+	}
+	var toGateway []string
+	for _, service := range services {
+		if len(service.Spec.Selector) == 0 || !labels.SelectorFromSet(service.Spec.Selector).Matches(gatewayLabels()) {
+			continue
+		}
+		toGateway = append(toGateway, service.Name)
+		isPublished := service.Spec.Type == corev1.ServiceTypeLoadBalancer || service.Spec.Type == corev1.ServiceTypeNodePort
+		if isPublished && service.Labels[object.AppLabel] != in.app.ID {
+			return "Service " + service.Name, nil
+		}
+	}
+	ingresses, err := cluster.Ingresses(ctx, known.GatewayNamespace)
+	for _, ingress := range ingresses {
+		leadsThere := slices.ContainsFunc(backendsOf(&ingress), func(name string) bool {
+			return name == known.IngressService.Name || slices.Contains(toGateway, name)
+		})
+		if leadsThere && ingress.Labels[object.AppLabel] != in.app.ID {
+			return "Ingress " + ingress.Name, nil
+		}
+	}
+	return "", err
+}
+
+// LeadsOnlyToGateway reports whether an Ingress sends all its requests to the ingress gateway's Service.
+func LeadsOnlyToGateway(ingress *networkingv1.Ingress) bool {
+	isOther := func(name string) bool { return name != known.IngressService.Name }
+	return ingress.Namespace == known.GatewayNamespace && !slices.ContainsFunc(backendsOf(ingress), isOther)
+}
+
+// backendsOf names the Services that an Ingress sends requests to.
+func backendsOf(ingress *networkingv1.Ingress) (names []string) {
+	backends := []*networkingv1.IngressBackend{ingress.Spec.DefaultBackend}
+	for _, rule := range ingress.Spec.Rules {
+		for _, path := range cmp.Or(rule.HTTP, &networkingv1.HTTPIngressRuleValue{}).Paths {
+			backends = append(backends, &path.Backend)
+		}
+	}
+	for _, backend := range backends {
+		if backend != nil && backend.Service != nil {
+			names = append(names, backend.Service.Name)
+		}
+	}
+	return names
+}

@@ -1,0 +1,134 @@
+package kubeflow
+
+import (
+	"cmp"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/kfctl/kfctl/internal/object"
+	"github.com/kfctl/kfctl/internal/object/edit"
+)
+
+// These are the fields of Istio's kinds that kfctl writes. Istio's own types are protocol buffers, and would link gRPC's runtime.
+
+const (
+	istioSecurity   = "security.istio.io/v1beta1"
+	istioNetworking = "networking.istio.io/v1beta1"
+	userHeader      = "request.headers[kubeflow-userid]"
+)
+
+// resource is a custom object with a spec.
+type resource[Spec any] struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata"`
+	Spec              Spec `json:"spec"`
+}
+
+func newResource[Spec any](apiVersion, kind, namespace, name string, spec Spec) *resource[Spec] {
+	return &resource[Spec]{metav1.TypeMeta{APIVersion: apiVersion, Kind: kind}, metav1.ObjectMeta{Namespace: namespace, Name: name}, spec}
+}
+
+type authorizationPolicy struct {
+	Action   string                `json:"action"`
+	Selector *metav1.LabelSelector `json:"selector,omitempty"`
+	Rules    []rule                `json:"rules"`
+}
+
+func (p authorizationPolicy) named(namespace, name string) *resource[authorizationPolicy] {
+	return newResource(istioSecurity, "AuthorizationPolicy", namespace, name, p)
+}
+
+type rule struct {
+	From []ruleFrom  `json:"from,omitempty"`
+	To   []ruleTo    `json:"to,omitempty"`
+	When []condition `json:"when,omitempty"`
+}
+
+type ruleFrom struct {
+	Source caller `json:"source"`
+}
+
+type caller struct {
+	Principals           []string `json:"principals,omitempty"`
+	NotPrincipals        []string `json:"notPrincipals,omitempty"`
+	NotNamespaces        []string `json:"notNamespaces,omitempty"`
+	NotRequestPrincipals []string `json:"notRequestPrincipals,omitempty"`
+}
+
+func from(source caller) []ruleFrom { return []ruleFrom{{source}} }
+
+type ruleTo struct {
+	Operation operation `json:"operation"`
+}
+
+type operation struct {
+	Ports    []string `json:"ports,omitempty"`
+	NotPaths []string `json:"notPaths,omitempty"`
+}
+
+type condition struct {
+	Key       string   `json:"key"`
+	Values    []string `json:"values,omitempty"`
+	NotValues []string `json:"notValues,omitempty"`
+}
+
+type virtualService struct {
+	Hosts []string    `json:"hosts"`
+	HTTP  []httpRoute `json:"http"`
+}
+
+type httpRoute struct {
+	Match          []requestMatch     `json:"match,omitempty"`
+	Route          []routeDestination `json:"route,omitempty"`
+	DirectResponse *directResponse    `json:"directResponse,omitempty"`
+}
+
+type requestMatch struct {
+	URI struct {
+		Prefix string `json:"prefix,omitempty"`
+		Regex  string `json:"regex,omitempty"`
+	} `json:"uri"`
+}
+
+type routeDestination struct {
+	Destination struct {
+		Host string `json:"host"`
+		Port struct {
+			Number int32 `json:"number"`
+		} `json:"port"`
+	} `json:"destination"`
+}
+
+type directResponse struct {
+	Status int32 `json:"status"`
+	Body   struct {
+		String string `json:"string"`
+	} `json:"body"`
+}
+
+type sidecar struct {
+	WorkloadSelector struct {
+		Labels map[string]string `json:"labels"`
+	} `json:"workloadSelector"`
+	Egress []sidecarEgress `json:"egress"`
+}
+
+type sidecarEgress struct {
+	Hosts []string `json:"hosts"`
+}
+
+func principal(namespace, account string) string {
+	return "cluster.local/ns/" + namespace + "/sa/" + account
+}
+
+// principalOf returns the identity that a workload's pods have in the mesh.
+func principalOf(workload *object.Object) string {
+	return principal(workload.GetNamespace(), cmp.Or(edit.Text(edit.PodSpec(workload), "serviceAccountName"), "default"))
+}
+
+// selectorOf returns the labels by which a workload finds its pods.
+func selectorOf(workload *object.Object) *metav1.LabelSelector {
+	var selector metav1.LabelSelector
+	_ = workload.Decode(&selector, "spec", "selector") // The schema check reports one that does not decode.
+	return &metav1.LabelSelector{MatchLabels: selector.MatchLabels}
+}
