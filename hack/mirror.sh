@@ -16,12 +16,14 @@ get() {
 	mv "$mirror/$1.partial" "$mirror/$1"
 }
 
+get github.com/kubeflow/manifests/archive/26.03.1.tar.gz
 get github.com/kubeflow/manifests/archive/26.03.tar.gz
 get github.com/kubeflow/manifests/archive/v1.11.0.tar.gz
 # The KfDefs ask for a branch, and the tests count the objects of its tag.
 get github.com/kubeflow/manifests/archive/v1.2-branch.tar.gz github.com/kubeflow/manifests/archive/v1.2.0.tar.gz
 get github.com/argoproj/argo-workflows/archive/v3.7.3.tar.gz
 get github.com/kubernetes-sigs/jobset/releases/download/v0.10.1/manifests.yaml
+get github.com/kubernetes-sigs/jobset/releases/download/v0.11.0/manifests.yaml
 get $installers/cos/daemonset-preloaded.yaml
 get $installers/ubuntu/daemonset-preloaded.yaml
 get $accelerators/k8s-1.8/device-plugin-daemonset.yaml
