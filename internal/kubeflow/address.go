@@ -41,6 +41,7 @@ func (c *configuration) configureAddress() {
 	}
 	// Without TLS of its own, the app is behind its cloud's load balancer.
 	if access.TLS == nil {
+		c.nameHostAtGateway()
 		return
 	}
 	expose := c.exposure()
@@ -57,6 +58,18 @@ func (c *configuration) configureAddress() {
 	}
 	if c.Has(known.Istio) {
 		c.admit("kubeflow-allow-outside", gatewayPods(), gatewayHTTPPort, gatewayHTTPSPort)
+	}
+}
+
+// nameHostAtGateway puts Kubeflow's routes under the host's own name too. A model's routes name the host, and
+// Envoy would otherwise choose those alone over the ones for any host.
+func (c *configuration) nameHostAtGateway() {
+	gateway := c.find(known.KubeflowGateway)
+	if gateway == nil || c.app.Access.Host == "" {
+		return
+	}
+	for _, server := range edit.Items(gateway.Field("spec", "servers")) {
+		edit.Append(server, "hosts", c.app.Access.Host)
 	}
 }
 

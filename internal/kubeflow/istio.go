@@ -117,6 +117,13 @@ type sidecarEgress struct {
 	Hosts []string `json:"hosts"`
 }
 
+// showAllServices lets a workload's sidecar see the Profiles' Services, which the release's default hides.
+func (c *configuration) showAllServices(workload *object.Object, field, name string) {
+	view := sidecar{Egress: []sidecarEgress{{Hosts: []string{"*/*"}}}}
+	view.WorkloadSelector.Labels = selectorOf(workload).MatchLabels
+	c.addTyped(workload.Component, field, newResource(istioNetworking, "Sidecar", workload.GetNamespace(), name, view))
+}
+
 func principal(namespace, account string) string {
 	return "cluster.local/ns/" + namespace + "/sa/" + account
 }

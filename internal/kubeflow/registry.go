@@ -20,6 +20,8 @@ const (
 	registryAlias = "shared-model-registry"
 	// The registry's page lists the Services with this label and port in the Profile that the user has chosen.
 	registryLabel, registryPort = "component", "http-api"
+	// The catalog's Service must have this name, and this as that label's value.
+	catalogName = "model-catalog"
 )
 
 // moveRegistry takes the registry out of the release's own Profile, which an app need not have and may drop later.
@@ -44,57 +46,57 @@ func (c *configuration) moveRegistry() {
 	}
 }
 
-// shareRegistry gives each Profile a Service for the page to find, which the mesh routes to the one registry.
+// shareRegistry gives each Profile the Services that the page looks for, which the mesh routes to the one registry
+// and the one catalog.
 func (c *configuration) shareRegistry() {
-	service, port := c.registryService()
 	page := slices.IndexFunc(c.Objects, func(o *object.Object) bool { return runs(o, "model-registry/ui", "hub/ui") })
-	if service == nil || page < 0 {
+	if page < 0 {
 		return
 	}
-	home, ui := c.namespaceOf(service), c.Objects[page]
-	var server corev1.ServiceSpec
-	_ = service.Decode(&server, "spec")
+	ui := c.Objects[page]
+	c.showAllServices(ui, registryField, registryAlias)
+	for _, o := range slices.Clone(c.Objects) {
+		switch {
+		case o.Component != known.Registry || o.ID().GroupKind() != object.Service:
+		case o.GetLabels()[registryLabel] == known.Registry:
+			c.shareService(o, ui, metav1.ObjectMeta{
+				Name: registryAlias, Labels: map[string]string{registryLabel: known.Registry},
+				Annotations: map[string]string{"displayName": "Model Registry", "description": "Shared by all Profiles"},
+			})
+		case o.GetName() == catalogName:
+			c.shareService(o, ui, metav1.ObjectMeta{Name: catalogName, Labels: map[string]string{registryLabel: catalogName}})
+		}
+	}
+}
+
+// shareService admits the page to a Service, and gives that an alias in each Profile.
+func (c *configuration) shareService(service, ui *object.Object, alias metav1.ObjectMeta) {
+	var spec corev1.ServiceSpec
+	_ = service.Decode(&spec, "spec") // The schema check reports one that does not decode.
+	i := slices.IndexFunc(spec.Ports, func(p corev1.ServicePort) bool { return p.Name == registryPort })
+	if i < 0 {
+		return
+	}
+	home, port := c.namespaceOf(service), spec.Ports[i].Port
 	c.addTyped(known.Registry, registryField, authorizationPolicy{
-		Action: "ALLOW", Selector: &metav1.LabelSelector{MatchLabels: server.Selector},
+		Action: "ALLOW", Selector: &metav1.LabelSelector{MatchLabels: spec.Selector},
 		Rules: []rule{{From: from(caller{Principals: []string{principalOf(ui)}})}},
-	}.named(home, registryAlias))
-	// The release's default hides the Profiles' Services from other namespaces' sidecars.
-	view := sidecar{Egress: []sidecarEgress{{Hosts: []string{"*/*"}}}}
-	view.WorkloadSelector.Labels = selectorOf(ui).MatchLabels
-	c.addTyped(known.Registry, registryField, newResource(istioNetworking, "Sidecar", ui.GetNamespace(), registryAlias, view))
+	}.named(home, alias.Name))
 
 	var to routeDestination
 	to.Destination.Host, to.Destination.Port.Number = service.GetName()+"."+home+".svc.cluster.local", port
 	for _, profile := range c.profiles() {
-		namespace := profile.GetName()
-		if namespace == home {
+		alias.Namespace = profile.GetName()
+		if alias.Namespace == home {
 			continue
 		}
 		c.addTyped(known.Registry, registryField, &corev1.Service{
-			TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Service"},
-			ObjectMeta: metav1.ObjectMeta{
-				Name: registryAlias, Namespace: namespace, Labels: map[string]string{registryLabel: known.Registry},
-				Annotations: map[string]string{"displayName": "Model Registry", "description": "Shared by all Profiles"},
-			},
+			TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Service"}, ObjectMeta: alias,
 			Spec: corev1.ServiceSpec{Ports: []corev1.ServicePort{{Name: registryPort, Port: port, TargetPort: intstr.FromInt32(port)}}},
 		})
-		c.addTyped(known.Registry, registryField, newResource(istioNetworking, "VirtualService", namespace, registryAlias, virtualService{
-			Hosts: []string{registryAlias + "." + namespace + ".svc.cluster.local"},
+		c.addTyped(known.Registry, registryField, newResource(istioNetworking, "VirtualService", alias.Namespace, alias.Name, virtualService{
+			Hosts: []string{alias.Name + "." + alias.Namespace + ".svc.cluster.local"},
 			HTTP:  []httpRoute{{Route: []routeDestination{to}}},
 		}))
 	}
-}
-
-func (c *configuration) registryService() (*object.Object, int32) {
-	for _, o := range c.Objects {
-		var spec corev1.ServiceSpec
-		if o.Component != known.Registry || o.ID().GroupKind() != object.Service || o.Decode(&spec, "spec") != nil {
-			continue
-		}
-		i := slices.IndexFunc(spec.Ports, func(p corev1.ServicePort) bool { return p.Name == registryPort })
-		if i >= 0 && o.GetLabels()[registryLabel] == known.Registry {
-			return o, spec.Ports[i].Port
-		}
-	}
-	return nil, 0
 }

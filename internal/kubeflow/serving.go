@@ -1,7 +1,6 @@
 package kubeflow
 
 import (
-	"path"
 	"slices"
 	"strings"
 
@@ -45,16 +44,20 @@ func (c *configuration) configureServing() {
 	forged := rule{From: from(caller{NotRequestPrincipals: []string{"*"}}), When: []condition{{Key: userHeader, Values: []string{"*"}}}}
 	forged.To = []ruleTo{{operation{Ports: []string{"8080", "8081"}}}}
 	noForgery := c.denyAt(local, servingName, forged)
+	// The activator answers the autoscaler's probe itself.
+	isPassedOn := condition{Key: "request.headers[k-network-probe]", NotValues: []string{"activator"}}
 	// Where either header is empty, the activator goes by the host instead, which no rule here could follow.
 	noGuessing := c.denyAt(activator, servingName,
-		rule{To: calls(), When: []condition{{Key: namespaceHeader, NotValues: anyName()}}},
-		rule{To: calls(), When: []condition{{Key: revisionHeader, NotValues: anyName()}}})
+		rule{To: calls(), When: []condition{isPassedOn, {Key: namespaceHeader, NotValues: anyName()}}},
+		rule{To: calls(), When: []condition{isPassedOn, {Key: revisionHeader, NotValues: anyName()}}})
+	c.keepActivatorInMesh(activator)
 
 	gateways := []string{principalOf(local), principal(known.GatewayNamespace, known.GatewayAccount)}
 	for _, profile := range c.profiles() {
-		namespace, members := profile.GetName(), c.membersOf(profile)
-		// Envoy joins repeated headers with commas, and the activator reads the first.
-		isForProfile := condition{Key: namespaceHeader, Values: []string{namespace, namespace + ",*"}}
+		namespace := profile.GetName()
+		members := append(c.membersOf(profile), "system:serviceaccount:"+namespace+":*")
+		// Envoy joins repeated headers with commas and may keep spaces. The activator reads the first, without spaces.
+		isForProfile := condition{Key: namespaceHeader, Values: []string{namespace, namespace + ",*", namespace + " *", namespace + "\t*"}}
 		onlyMembers := c.denyAt(activator, servingName+"-"+namespace,
 			rule{From: from(caller{NotNamespaces: []string{namespace}, NotPrincipals: gateways}), To: calls(), When: []condition{isForProfile}},
 			rule{From: from(caller{Principals: gateways}), To: calls(), When: []condition{isForProfile, {Key: userHeader, NotValues: members}}})
@@ -73,6 +76,21 @@ func (c *configuration) configureServing() {
 	c.Objects = open(c.Objects, servingName, local, peers, intstr.FromInt32(localGatewayPort))
 }
 
+// keepActivatorInMesh has the activator call a model through its Service. Its sidecar passes a call to a pod's
+// address, or to a Service that it does not know, on as plain text, and so without the activator's identity.
+func (c *configuration) keepActivatorInMesh(activator *object.Object) {
+	const key, value = "mesh-compatibility-mode", "enabled"
+	config := c.find(known.KnativeNetwork)
+	if config == nil {
+		return
+	}
+	edit.Map(config.Object, "data")[key] = value
+	c.showAllServices(activator, servingField, servingName)
+	// It reads that setting only when it starts.
+	edit.Map(activator.Object, "spec", "template", "metadata", "annotations")["kfctl/"+key] = value
+	activator.Annotate(object.DependsOnAnnotation, referenceTo(config.ID()))
+}
+
 // calls are the requests to the activator, but for Knative's probes, which the Profiles' own policies admit as well.
 func calls() []ruleTo {
 	return []ruleTo{{operation{Ports: []string{"8012", "8013"}, NotPaths: []string{"/healthz"}}}}
@@ -89,8 +107,11 @@ func anyName() (prefixes []string) {
 // denyAt adds a policy for a workload, and returns the reference by which another object depends on it.
 func (c *configuration) denyAt(workload *object.Object, name string, rules ...rule) string {
 	policy := authorizationPolicy{Action: "DENY", Selector: selectorOf(workload), Rules: rules}
-	id := c.addTyped(known.Knative, servingField, policy.named(workload.GetNamespace(), name)).ID()
-	return path.Join(id.Group, "namespaces", id.Namespace, id.Kind, id.Name)
+	return referenceTo(c.addTyped(known.Knative, servingField, policy.named(workload.GetNamespace(), name)).ID())
+}
+
+func referenceTo(id object.ID) string {
+	return strings.Join([]string{id.Group, "namespaces", id.Namespace, id.Kind, id.Name}, "/")
 }
 
 // RepeatLoginAtLocalGateway has the local gateway check tokens as the ingress gateway does. It takes the finished

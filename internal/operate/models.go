@@ -3,6 +3,8 @@ package operate
 import (
 	"context"
 	"fmt"
+	"maps"
+	"slices"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -120,7 +122,7 @@ func stopWorkload(ctx context.Context, client *kube.Client, step *plan.Step) err
 // renameModeAnnotations comes after the run, since the new controller's webhook must admit the change.
 func (o *Operator) renameModeAnnotations(ctx context.Context, p *plan.Plan) error {
 	models, err := misnamedModels(ctx, p, func(l *kube.Live) string { return l.Annotations[upgrade.ModeAnnotation] })
-	var renamed []object.ID
+	renamed := map[string][]object.ID{}
 	for _, m := range models {
 		patch := metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{Annotations: map[string]string{upgrade.ModeAnnotation: m.mode}}}
 		backoff := kube.Backoff()
@@ -131,10 +133,10 @@ func (o *Operator) renameModeAnnotations(ctx context.Context, p *plan.Plan) erro
 		if err != nil && !apierrors.IsNotFound(err) {
 			return fault.New(m.ID.String(), "cannot rename its mode: %w", err).WithCure("set its annotation %s to %s", upgrade.ModeAnnotation, m.mode)
 		}
-		renamed = append(renamed, m.ID)
+		renamed[m.mode] = append(renamed[m.mode], m.ID)
 	}
-	if len(renamed) > 0 {
-		o.report.Notify(fault.Note("kserve", "the mode of %s is now called %s", object.Enumerate(renamed, 3), models[0].mode).
+	for _, mode := range slices.Sorted(maps.Keys(renamed)) {
+		o.report.Notify(fault.Note("kserve", "the mode of %s is now called %s", object.Enumerate(renamed[mode], 3), mode).
 			WithCure("use that name for %s in the models' own manifests", upgrade.ModeAnnotation))
 	}
 	return err

@@ -43,6 +43,7 @@ func TestDefaultsChangeOnlyCredentialsAndKnownFaults(t *testing.T) {
 		"AuthorizationPolicy istio-system/kubeflow-serving", "RequestAuthentication istio-system/kubeflow-serving-dex-jwt",
 		"AuthorizationPolicy knative-serving/kubeflow-serving", "AuthorizationPolicy knative-serving/kubeflow-serving-" + profile,
 		"AuthorizationPolicy " + profile + "/kubeflow-serving",
+		"Sidecar knative-serving/kubeflow-serving", "ConfigMap knative-serving/config-network", "Deployment knative-serving/activator",
 	}
 	jobSet := []string{"Deployment kubeflow-system/jobset-controller-manager"}
 	isolated := []string{

@@ -134,6 +134,10 @@ func TestOnlyMembersCallAModel(t *testing.T) {
 			"another user at the activator":        {"knative-serving", viaActivator(gateway, user, "cy@example.com"), false},
 			"no user at the activator":             {"knative-serving", viaActivator(gateway), false},
 			"a probe at the activator":             {"knative-serving", probe, true},
+			"the autoscaler's probe":               {"knative-serving", call("", "8012", "request.headers[k-network-probe]", "activator"), true},
+			"the Profile's ServiceAccount":         {"knative-serving", viaActivator(gateway, user, "system:serviceaccount:red:default-editor"), true},
+			"another's ServiceAccount":             {"knative-serving", viaActivator(gateway, user, "system:serviceaccount:reddish:default"), false},
+			"a padded header":                      {"knative-serving", viaActivator("blue/default-editor", target, "red "), false},
 			"a notebook of the Profile":            {"knative-serving", viaActivator("red/default-editor"), true},
 			"another's notebook, forging":          {"knative-serving", viaActivator("blue/default-editor", user, "ana@example.com"), false},
 			"a pod outside the mesh":               {"knative-serving", viaActivator("", user, "ana@example.com"), false},
@@ -150,6 +154,9 @@ func TestOnlyMembersCallAModel(t *testing.T) {
 		}
 		got.has("RequestAuthentication istio-system/kubeflow-serving-dex-jwt",
 			"spec: {selector: {matchLabels: {app: cluster-local-gateway}}, jwtRules: [{outputClaimToHeaders: [{header: kubeflow-userid, claim: email}]}]}")
+		// Only with both does the activator have an identity at the model.
+		got.has("Sidecar knative-serving/kubeflow-serving", "spec: {workloadSelector: {labels: {app: activator}}, egress: [{hosts: ['*/*']}]}")
+		got.has("ConfigMap knative-serving/config-network", "data: {mesh-compatibility-mode: enabled}")
 		holds(t, "KServe's routes", got.data("ConfigMap kubeflow/inferenceservice-config", "ingress"), "pathTemplate: '/serving/{{ .Namespace }}/{{ .Name }}'")
 	})
 }
@@ -176,4 +183,9 @@ func TestRoutesAreOnlyWhereTheLoginIs(t *testing.T) {
 		release(t, version, "minimal: true, reuse: [istio]", "").hidden().
 			has("Gateway kubeflow/kubeflow-gateway", "spec: {selector: {app: istio-ingressgateway, istio: ingressgateway}}")
 	})
+}
+
+func TestModelsDoNotHideTheDashboardBehindGooglesLoadBalancer(t *testing.T) {
+	release(t, current, "minimal: true", "platform: {gcp: {project: acme-ml-1234, zone: europe-west4-a}}\naccess: {host: ml.example.com}").hidden().
+		has("Gateway kubeflow/kubeflow-gateway", "spec: {servers: [{hosts: ['*', ml.example.com]}]}")
 }

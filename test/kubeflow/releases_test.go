@@ -103,6 +103,11 @@ func TestRegistryIsFoundFromEachProfile(t *testing.T) {
 			got.has("Service "+profile+"/shared-model-registry", "{metadata: {labels: {component: model-registry}}, spec: {ports: [{name: http-api, port: 8080}]}}")
 			got.has("VirtualService "+profile+"/shared-model-registry", "spec: {http: [{route: [{destination: {host: model-registry-service.kubeflow.svc.cluster.local}}]}]}")
 		}
+		if version == current {
+			got.has("Service red/model-catalog", "metadata: {labels: {component: model-catalog}}")
+			got.has("VirtualService red/model-catalog", "spec: {http: [{route: [{destination: {host: model-catalog.kubeflow.svc.cluster.local}}]}]}")
+			got.has("AuthorizationPolicy kubeflow/model-catalog", "spec: {action: ALLOW}")
+		}
 		got.has("AuthorizationPolicy kubeflow/shared-model-registry", "spec: {rules: [{from: [{source: {principals: [cluster.local/ns/kubeflow/sa/model-registry-ui]}}]}]}")
 		if strings.Count(got.links(), `"/model-registry/"`) != 1 {
 			t.Errorf("want one link in %s", got.links())

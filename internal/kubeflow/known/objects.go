@@ -90,6 +90,7 @@ var (
 var (
 	LocalGateway     = object.NewID(object.Deployment, GatewayNamespace, "cluster-local-gateway")
 	Activator        = object.NewID(object.Deployment, "knative-serving", "activator")
+	KnativeNetwork   = object.NewID(object.ConfigMap, "knative-serving", "config-network")
 	KServeController = object.NewID(object.Deployment, Namespace, "kserve-controller-manager")
 )
 

@@ -2,12 +2,11 @@ package upgrade
 
 import "slices"
 
-// KServe 0.16 renamed the mode of models that run without Knative. Until 0.19, a controller that finds the other
-// name in a model's status takes the model for one of Knative's (kserve/kserve#5427).
-const (
-	oldRawMode, newRawMode = "RawDeployment", "Standard"
-	renamedIn              = "v0.16.0"
-)
+// KServe 0.16 renamed its modes. A controller that finds the other name in a model's status takes a raw model for
+// one of Knative's, and its webhook refuses changes to the model (kserve/kserve#5427).
+const renamedIn = "v0.16.0"
+
+var renamedModes = map[string]string{"RawDeployment": "Standard", "Serverless": "Knative"}
 
 // ModeAnnotation holds the mode that a model's author chose. KServe refuses changes while it differs from the status.
 const ModeAnnotation = "serving.kserve.io/deploymentMode"
@@ -18,12 +17,13 @@ func RenamedMode(mode, kserveVersion string) string {
 	if running == nil {
 		return ""
 	}
-	knowsNewName := slices.Compare(running[:3], version(renamedIn)[:3]) >= 0
-	switch {
-	case knowsNewName && mode == oldRawMode:
-		return newRawMode
-	case !knowsNewName && mode == newRawMode:
-		return oldRawMode
+	if slices.Compare(running[:3], version(renamedIn)[:3]) >= 0 {
+		return renamedModes[mode]
+	}
+	for old, current := range renamedModes {
+		if mode == current {
+			return old
+		}
 	}
 	return ""
 }

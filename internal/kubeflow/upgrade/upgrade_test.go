@@ -58,7 +58,9 @@ func TestRenamedMode(t *testing.T) {
 		{"RawDeployment", "v0.15.2", ""},
 		{"Standard", "v0.15.2", "RawDeployment"},
 		{"Standard", "v0.18.0", ""},
-		{"Serverless", "v0.18.0", ""},
+		{"Serverless", "v0.18.0", "Knative"},
+		{"Knative", "v0.15.2", "Serverless"},
+		{"ModelMesh", "v0.18.0", ""},
 		{"RawDeployment", "latest", ""},
 	} {
 		if got := RenamedMode(test.mode, test.version); got != test.want {
