@@ -17,12 +17,8 @@ func (b *Bundle) checkPublished(ctx context.Context, t Target, reader *live.Read
 	if b.App.Legacy != nil || b.App.Kubeflow != nil && b.App.Kubeflow.Verbatim {
 		return nil
 	}
-	var filled []credentials.Place
-	for _, spec := range b.Credentials.Specs() {
-		filled = append(filled, spec.Places...)
-	}
 	var faults fault.List
-	for _, leftover := range kubeflow.FindPublished(b.Objects, filled) {
+	for _, leftover := range kubeflow.FindPublished(b.Objects, b.Credentials.Specs()) {
 		isInstalled, err := b.isInstalled(ctx, reader, leftover)
 		if err != nil {
 			return err

@@ -139,13 +139,13 @@ func draftApp() *app.App {
 
 func askWithout(v *interview) []string {
 	var optional []string
-	for _, c := range known.Components {
+	a := draftApp()
+	for _, c := range kubeflow.Presume(a.Kubeflow).Components {
 		if !c.Core && !c.Optional {
 			optional = append(optional, c.Name)
 		}
 	}
 	v.tell("Besides its core, Kubeflow has: " + strings.Join(optional, ", ") + ".")
-	a := draftApp()
 	v.ask("Any to leave out", none, func(answer string) error {
 		names := strings.Fields(strings.ReplaceAll(answer, ",", " "))
 		a.Kubeflow.Without = unique(slices.DeleteFunc(names, func(name string) bool { return name == none }))

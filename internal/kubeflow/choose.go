@@ -167,6 +167,7 @@ func (in *Install) checkSettings() (faults fault.List) {
 func Presume(k *app.Kubeflow, names ...string) *Release {
 	r := &Release{Version: k.Version}
 	for _, c := range known.Components {
+		c.Optional = c.Optional && !slices.Contains(c.DefaultIn, k.Version)
 		r.Components = append(r.Components, &Component{Component: c})
 	}
 	// Another release may have components of any name but an obvious slip.

@@ -11,7 +11,7 @@ import (
 )
 
 // telltaleLength is that from which a published value cannot be in a text by chance.
-const telltaleLength = 32
+const telltaleLength = 24
 
 // Leftover is a published credential in a place that kfctl does not fill.
 type Leftover struct {
@@ -21,8 +21,13 @@ type Leftover struct {
 	Credential string
 }
 
-// FindPublished looks for the values that upstream publishes, in any component. Filled are the places of the app's credentials.
-func FindPublished(objects []*object.Object, filled []credentials.Place) (leftovers []Leftover) {
+// FindPublished looks for the values that upstream publishes, in any component. Specs are the app's credentials.
+func FindPublished(objects []*object.Object, specs []credentials.Spec) (leftovers []Leftover) {
+	var filled []credentials.Place
+	isGenerated := map[string]bool{}
+	for _, spec := range specs {
+		filled, isGenerated[spec.Name] = append(filled, spec.Places...), true
+	}
 	// Words such as "test" count only under their usual key, and beside Kubeflow's programs.
 	holdsKubeflow := map[string]bool{}
 	for _, o := range objects {
@@ -38,7 +43,8 @@ func FindPublished(objects []*object.Object, filled []credentials.Place) (leftov
 			isFilled := func(place credentials.Place) bool { return place.Key == key && edit.Matches(o.ID(), place.Secret) }
 			i := slices.IndexFunc(values, func(published publishedValue) bool {
 				if len(published.value) >= telltaleLength {
-					return strings.Contains(texts[key], published.value)
+					// A name that is no secret matters only as the other side of one that is replaced.
+					return (published.isSecret || isGenerated[published.credential]) && strings.Contains(texts[key], published.value)
 				}
 				isUsualPlace := key == published.Key && o.ID().GroupKind() == object.Secret
 				isUsualSecret := strings.Contains(o.GetName(), published.Secret.Name)

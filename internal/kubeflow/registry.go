@@ -27,22 +27,27 @@ const (
 // moveRegistry takes the registry out of the release's own Profile, which an app need not have and may drop later.
 // It stays if the cluster has its data there.
 func (c *configuration) moveRegistry() {
-	for _, profile := range c.profiles() {
-		shipped, home := profile.GetName(), cmp.Or(c.facts.RegistryNamespace, known.Namespace)
-		for _, o := range c.Objects {
-			if o.Component != known.Registry {
-				continue
-			}
-			if o.ID().GroupKind() == object.Claim && o.GetNamespace() == shipped {
-				c.RegistryClaim = o.ID()
-			}
-			edit.RewriteTexts(o, func(text string) string {
-				if text == shipped {
-					return home
-				}
-				return strings.ReplaceAll(text, "."+shipped+".svc", "."+home+".svc")
-			})
+	// The Profile itself may be left out, so it is known as a namespace that the release does not make.
+	at := slices.IndexFunc(c.Objects, func(o *object.Object) bool {
+		isElsewhere := o.GetNamespace() != "" && o.GetNamespace() != known.Namespace
+		return o.Component == known.Registry && o.ID().GroupKind() == object.Claim && isElsewhere &&
+			c.find(object.NewID(object.Namespace, "", o.GetNamespace())) == nil
+	})
+	if at < 0 {
+		return
+	}
+	c.RegistryClaim = c.Objects[at].ID()
+	shipped, home := c.RegistryClaim.Namespace, cmp.Or(c.facts.RegistryNamespace, known.Namespace)
+	for _, o := range c.Objects {
+		if o.Component != known.Registry {
+			continue
 		}
+		edit.RewriteTexts(o, func(text string) string {
+			if text == shipped {
+				return home
+			}
+			return strings.ReplaceAll(text, "."+shipped+".svc", "."+home+".svc")
+		})
 	}
 }
 

@@ -93,11 +93,26 @@ func (c *configuration) replacePublishedCredentials() {
 				spec.Claims = c.withClaimsOfReaders(spec.Claims, secret)
 			}
 		}
+		spec.Places = append(spec.Places, c.copiesOf(spec)...)
 		if len(spec.Places) > 0 {
 			c.takeFromReusedSide(&spec, places)
 			c.Credentials = append(c.Credentials, spec)
 		}
 	}
+}
+
+// copiesOf finds a credential's other places by its published value, where that could be nothing else.
+func (c *configuration) copiesOf(spec credentials.Spec) (copies []credentials.Place) {
+	for _, o := range c.Objects {
+		texts := secretTexts(o)
+		for _, key := range slices.Sorted(maps.Keys(texts)) {
+			place := c.placeIn(credentials.Place{Secret: o.ID(), Key: key})
+			if len(texts[key]) >= telltaleLength && slices.Contains(spec.Published, texts[key]) && !slices.Contains(spec.Places, place) {
+				copies = append(copies, place)
+			}
+		}
+	}
+	return copies
 }
 
 // withClaimsOfReaders adds to a database's PVCs those that a fork has given other names.

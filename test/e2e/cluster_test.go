@@ -131,6 +131,15 @@ func TestUpgradeOfTheSameSourceIsRefused(t *testing.T) {
 	p.ok("upgrade", "26.03.1").says("26.03.1 is ready")
 }
 
+func TestRegistryIsRemovedWithoutTheRelease(t *testing.T) {
+	t.Parallel()
+	p := newApp(t).withColdCache()
+	p.ok("component", "remove", "hub", "--offline")
+	if !strings.Contains(p.read("app.yaml"), "model-registry") {
+		t.Errorf("it is not left out:\n%s", p.read("app.yaml"))
+	}
+}
+
 func TestContributorsFollowTheUsers(t *testing.T) {
 	t.Parallel()
 	p := newApp(t, "--minimal").withMirror()

@@ -120,6 +120,10 @@ func TestRegistryIsFoundFromEachProfile(t *testing.T) {
 	})
 }
 
+func TestRegistryNeedsNoProfile(t *testing.T) {
+	release(t, current, "without: [user]", "").hidden().get("PersistentVolumeClaim kubeflow/metadata-postgres")
+}
+
 func TestEarlierArtifactsKeepTheirService(t *testing.T) {
 	eachRelease(t, func(t *testing.T, version string) {
 		release(t, version, onlyPipelines, "").hidden().has("Service kubeflow/minio-service", "spec: {selector: {app: seaweedfs}, ports: [{name: http, port: 9000, targetPort: 8333}]}")
@@ -177,9 +181,13 @@ func TestForkIsKnownByWhatItHolds(t *testing.T) {
 		}
 	}
 
-	// With another key too, kfctl cannot tell what reads the value, and must not replace only the other side.
-	fork(t, "minimal: true", "", "dex-oidc-client", "dex-client", "OIDC_CLIENT_SECRET", "PROXY_SECRET").
-		refuses("Secret auth/dex-client: PROXY_SECRET has the value that upstream publishes for dex-client-secret")
+	got = fork(t, "minimal: true", "", "dex-oidc-client", "dex-client", "OIDC_CLIENT_", "PROXY_").revealed()
+	same(t, []string{got.data("Secret auth/dex-client", "PROXY_SECRET")}, got.data("Secret oauth2-proxy/oauth2-proxy", "client-secret"))
+	same(t, []string{got.data("Secret auth/dex-client", "PROXY_ID")}, got.data("Secret oauth2-proxy/oauth2-proxy", "client-id"))
+
+	// kfctl puts no credential into a ConfigMap, and must not replace only the other side.
+	fork(t, "minimal: true", "", "idEnv: OIDC_CLIENT_ID", "id: kubeflow-oidc-authservice").
+		refuses("ConfigMap auth/dex: config.yaml has the value that upstream publishes for dex-client-id")
 }
 
 func TestComponentInsideAnotherCannotBeLeftOut(t *testing.T) {

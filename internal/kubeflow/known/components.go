@@ -45,8 +45,9 @@ type Component struct {
 	Wants []string
 	// Core components are in a minimal install.
 	Core bool
-	// Optional components are off in the known releases.
-	Optional bool
+	// Optional components are off in the known releases, but for those in DefaultIn.
+	Optional  bool
+	DefaultIn []string
 	// Paths are where an optional component is, if the example does not mention it.
 	Paths []string
 	// Page starts the dashboard's links to the component.
@@ -161,7 +162,7 @@ var Components = []Component{{
 	Folders: []string{"kserve"}, Needs: append([]string{Knative}, full...),
 }, {
 	Name: Registry, Summary: "The model registry, with its database", Optional: true, Page: "/model-registry/",
-	Aliases: []string{"hub"}, Images: []string{"model-registry/server", "hub/server"},
+	DefaultIn: []string{"26.03.1"}, Aliases: []string{"hub"}, Images: []string{"model-registry/server", "hub/server"},
 	Folders: []string{"model-registry", "hub"}, Needs: webApp,
 	Paths: []string{
 		"../applications/model-registry/upstream/overlays/db",

@@ -20,7 +20,7 @@ type Line struct {
 type Trap struct {
 	// Claim, if set, holds data that the line no longer reads. Where it exists, the upgrade waits for the user's consent.
 	Claim object.ID
-	// Rendered, if set, limits the warning to upgrades that have that object.
+	// Rendered, if set, limits the trap to upgrades that have that object.
 	Rendered      object.ID
 	Problem, Cure string
 }
@@ -47,9 +47,10 @@ var Lines = []Line{
 		Cure:    "add policies of your own for anything else that calls into them, such as monitoring",
 	}}},
 	{First: "26.03.1", Patch: true, OldestKubernetes: 34, Traps: []Trap{{
-		Claim:   object.NewID(object.Claim, Namespace, "metadata-mysql"),
-		Problem: "the model registry moves from MySQL to PostgreSQL, and starts empty",
-		Cure:    "export the registered models through the registry's API, and register them again after the upgrade",
+		Claim:    object.NewID(object.Claim, Namespace, "metadata-mysql"),
+		Rendered: object.NewID(object.Deployment, Namespace, "model-registry-db"),
+		Problem:  "the model registry moves from MySQL to PostgreSQL, and starts empty",
+		Cure:     "export the registered models through the registry's API, and register them again after the upgrade",
 	}, {
 		Problem: "the dashboard, profiles and poddefaults controllers are renamed, and run twice until the old ones are pruned",
 		Cure:    "let the upgrade finish; if it stops, run it again",

@@ -101,7 +101,7 @@ func Check(s Step) (faults fault.List) {
 		}
 		for _, trap := range line.Traps {
 			switch {
-			case trap.Claim.Name != "" && s.Exists(trap.Claim) && (from != nil || !s.Rendered(trap.Claim)):
+			case trap.Claim.Name != "" && s.Exists(trap.Claim) && s.meets(trap) && (from != nil || !s.Rendered(trap.Claim)):
 				if stranded[trap.Claim] = trap; !slices.Contains(order, trap.Claim) {
 					order = append(order, trap.Claim)
 				}

@@ -12,10 +12,11 @@ func TestCheck(t *testing.T) {
 	moved := object.NewID(object.Claim, "kubeflow", "old-store")
 	ingress := object.ID{Kind: "Ingress", Namespace: "istio-system", Name: "kiali"}
 	for name, test := range map[string]struct {
-		step    Step
-		present []string
-		stops   bool
-		says    string
+		step     Step
+		rendered string
+		present  []string
+		stops    bool
+		says     string
 	}{
 		"a first install":         {step: Step{To: "26.03", KubernetesMinor: 34}},
 		"no change":               {step: Step{From: "26.03", Begun: "26.03", To: "26.03"}},
@@ -28,7 +29,8 @@ func TestCheck(t *testing.T) {
 		"a candidate comes first": {step: Step{From: "27.03", Begun: "27.03", To: "27.03-rc.1"}, stops: true, says: "older"},
 		"a branch":                {step: Step{From: "26.03", Begun: "26.03", To: "master"}, says: "cannot tell"},
 		"a skipped release":       {step: Step{From: "v1.10.2", Begun: "v1.10.2", To: "26.03"}, says: "skips v1.11.0"},
-		"the registry's database": {step: Step{From: "26.03", Begun: "26.03", To: "26.03.1"}, present: []string{"metadata-mysql"}, stops: true, says: "--accept metadata-mysql"},
+		"the registry's database": {step: Step{From: "26.03", Begun: "26.03", To: "26.03.1"}, present: []string{"metadata-mysql"}, rendered: "model-registry-db", stops: true, says: "--accept metadata-mysql"},
+		"of a registry that went": {step: Step{From: "26.03", Begun: "26.03", To: "26.03.1"}, present: []string{"metadata-mysql"}, says: "renamed"},
 		"an Ingress is shut out":  {step: Step{From: "27.03", Begun: "27.03", To: "27.10", ShutOut: []object.ID{ingress}}, stops: true, says: "--accept kiali"},
 		"and may be":              {step: Step{From: "27.03", Begun: "27.03", To: "27.10", ShutOut: []object.ID{ingress}, Accepted: []string{"kiali"}}},
 		"known storage moves":     {step: Step{From: "v1.10.2", Begun: "v1.10.2", To: "v1.11.0"}, present: []string{"minio-pvc"}, stops: true, says: "--accept minio-pvc"},
@@ -41,7 +43,7 @@ func TestCheck(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			present := func(id object.ID) bool { return slices.Contains(test.present, id.Name) }
-			test.step.Exists, test.step.Rendered = present, func(object.ID) bool { return false }
+			test.step.Exists, test.step.Rendered = present, func(id object.ID) bool { return id.Name == test.rendered }
 			faults := Check(test.step)
 			if (faults.Err() != nil) != test.stops || (len(faults) > 0) != (test.says != "") || len(faults) > 0 && !strings.Contains(faults.Error(), test.says) {
 				t.Errorf("got %v", faults)
