@@ -94,7 +94,7 @@ func TestFinalizerWithoutAController(t *testing.T) {
 	s := newSite(t, siteNamespace, widgetCRD("v1"), widget("stuck", "size: 1"))
 	s.ok("apply")
 	s.patchAs("gone", widgetAPI, "Widget", "stuck", `{"metadata": {"finalizers": ["example.com/gone"]}}`)
-	s.fails("delete", "--timeout", "4s").says("example.com/gone", "--delete-data")
+	s.fails("delete", "--timeout", "4s").says("example.com/gone", "kubectl -n "+s.name+" patch").omits("--delete-data")
 	s.ok("delete", "--delete-data", "--yes")
 	if s.get(crdAPI, "CustomResourceDefinition", "widgets.SITE.example.com") != nil {
 		t.Error("the CRD is still there")

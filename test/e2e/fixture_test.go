@@ -34,7 +34,44 @@ func newSiteOn(t testing.TB, cluster *testenv.Cluster, manifests ...string) *sit
 	s := &site{project: newProject(t).on(cluster), cluster: cluster, name: "s" + strings.ToLower(rand.Text()[:8])}
 	s.set(manifests...)
 	s.ok("init", ".", "--from", "objects.yaml")
+	// A webhook's server can write its own CA bundle only if it has the right.
+	s.grant("default", "admissionregistration.k8s.io", "*")
 	return s
+}
+
+// grant lets a ServiceAccount of the site change a resource. It is the cluster's doing, and no part of the app.
+func (s *site) grant(account, group, resource string) {
+	s.t.Helper()
+	s.cluster.Apply(s.t, s.expand(fmt.Sprintf(`{apiVersion: %[1]s, kind: ClusterRole, metadata: {name: "grant:SITE:%[2]s:%[3]s"},
+  rules: [{apiGroups: [%[3]q], resources: [%[4]q], verbs: [create, update]}]}
+---
+{apiVersion: %[1]s, kind: ClusterRoleBinding, metadata: {name: "grant:SITE:%[2]s:%[3]s"},
+  roleRef: {kind: ClusterRole, name: "grant:SITE:%[2]s:%[3]s"}, subjects: [{kind: ServiceAccount, namespace: SITE, name: %[2]s}]}`,
+		rbacAPI, account, group, resource)))
+}
+
+// await returns once an object of the site, as JSON, holds the text. One that does not exist reads "null".
+func (s *site) await(apiVersion, kind, name, text string) {
+	s.t.Helper()
+	awaitObject(s.t, s.cluster, s.expand(apiVersion), kind, s.name, s.expand(name), s.expand(text))
+}
+
+func awaitObject(t testing.TB, cluster *testenv.Cluster, apiVersion, kind, namespace, name, text string) {
+	t.Helper()
+	testenv.Eventually(t, func() error {
+		got := asJSON(cluster.Get(t, apiVersion, kind, namespace, name))
+		if text == "null" && got != text || !strings.Contains(got, text) {
+			return fmt.Errorf("want %s in %s %s/%s: %s", text, kind, namespace, name, got)
+		}
+		return nil
+	})
+}
+
+// openCRD defines a kind that takes any fields.
+func openCRD(plural, group, kind, scope string) string {
+	return fmt.Sprintf(`{apiVersion: %s, kind: CustomResourceDefinition, metadata: {name: %[2]s.%[3]s},
+  spec: {group: %[3]s, scope: %[5]s, names: {kind: %[4]s, plural: %[2]s}, versions: [{name: v1, served: true, storage: true,
+    schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]}}`, crdAPI, plural, group, kind, scope)
 }
 
 func (s *site) expand(text string) string { return strings.ReplaceAll(text, "SITE", s.name) }
@@ -173,4 +210,12 @@ const (
 
 func widget(name, spec string) string {
 	return fmt.Sprintf(`{apiVersion: %s, kind: Widget, metadata: {name: %s, namespace: SITE}, spec: {%s}}`, widgetAPI, name, spec)
+}
+
+// lacks returns an error unless the command has printed text.
+func (r result) lacks(text string) error {
+	if !r.holds(text) {
+		return fmt.Errorf("want %q from %s", text, r)
+	}
+	return nil
 }

@@ -24,7 +24,7 @@ const (
 func (s *simulation) answer(w http.ResponseWriter, r *http.Request) {
 	// Connections outlive pods, so each request is checked.
 	service := s.serviceAt(calledHost(r))
-	if err := s.reach(r.Context(), service); err != nil {
+	if err := s.reach(service); err != nil {
 		w.Header().Set("Connection", "close")
 		http.Error(w, err.Error(), http.StatusServiceUnavailable)
 		return

@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 
+	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -32,7 +33,7 @@ type certificate struct {
 // issuing gives a Certificate its Secret once its issuer exists. One authority signs for every issuer.
 type issuing struct {
 	*simulation
-	certificates, issuers, clusterIssuers *customView
+	issuers, clusterIssuers *customView
 }
 
 func (s *simulation) playCertManager(life context.Context) {
@@ -54,6 +55,40 @@ func (s *simulation) playCertManager(life context.Context) {
 		addAll(issuers, slices.Concat(c.issuers.all(), c.clusterIssuers.all()))
 		addAll(certificates, c.certificates.all())
 	})
+	s.pods.feed(s.newLoop("start of cert-manager", c.startUp))
+}
+
+// leaderLeases names the Lease that each of cert-manager's programs takes, and leaves behind when it ends.
+var leaderLeases = map[*role]string{
+	certManager: "cert-manager-controller",
+	caInjector:  "cert-manager-cainjector-leader-election",
+}
+
+// startUp makes what a pod of cert-manager does as it starts: a Lease, or the CA of its webhook.
+func (c *issuing) startUp(ctx context.Context, name key) error {
+	pod, ok := c.pods.get(name)
+	if !ok || !isReady(pod) {
+		return nil
+	}
+	for program, lease := range leaderLeases {
+		if program.playedBy(pod) {
+			namespace := cmp.Or(flagOf(pod, "leader-election-namespace"), metav1.NamespaceSystem)
+			return created(c.leases.Leases(namespace).Create(ctx, &coordinationv1.Lease{
+				ObjectMeta: metav1.ObjectMeta{Name: lease}, Spec: coordinationv1.LeaseSpec{HolderIdentity: &pod.Name},
+			}, createAs(program.manager)))
+		}
+	}
+	secret := flagOf(pod, "dynamic-serving-ca-secret-name")
+	if secret == "" {
+		return nil
+	}
+	data, err := c.issue(secret)
+	if err != nil {
+		return err
+	}
+	namespace := cmp.Or(flagOf(pod, "dynamic-serving-ca-secret-namespace"), pod.Namespace)
+	authority := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: secret}, Data: data}
+	return created(c.core.Secrets(namespace).Create(ctx, authority, createAs("webhook")))
 }
 
 func (c *issuing) issuer(name key) (*custom, dynamic.ResourceInterface) {

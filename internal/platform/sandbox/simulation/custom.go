@@ -88,3 +88,24 @@ func (v *customView) all() []*custom {
 	}
 	return v.view.all()
 }
+
+// in returns a client for the kind in a namespace, or nil while the kind is not served.
+func (v *customView) in(namespace string) (dynamic.ResourceInterface, schema.GroupVersion) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if v.view == nil {
+		return nil, schema.GroupVersion{}
+	}
+	return v.client.Namespace(namespace), v.resource.GroupVersion()
+}
+
+// textAt returns the string at a path of a custom object, or "".
+func textAt(obj *custom, path ...string) string {
+	text, _, _ := unstructured.NestedString(obj.Object, path...)
+	return text
+}
+
+// decode fills a struct from a custom object.
+func decode(obj *custom, into any) error {
+	return runtime.DefaultUnstructuredConverter.FromUnstructured(obj.Object, into)
+}

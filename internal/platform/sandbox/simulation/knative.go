@@ -1,10 +1,13 @@
 package simulation
 
 import (
+	"context"
 	"slices"
 	"strings"
+	"time"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
@@ -62,4 +65,44 @@ func ruleForEachGroup(rules []admissionv1.RuleWithOperations) (split []admission
 		}
 	}
 	return split
+}
+
+// giveToNamespace makes a configuration go with its server's namespace, as Knative's servers do.
+func (s *simulation) giveToNamespace(configuration metav1.Object, name string) {
+	if namespace, ok := s.namespaces.get(key{Name: name}); ok {
+		owner := metav1.NewControllerRef(namespace, corev1.SchemeGroupVersion.WithKind("Namespace"))
+		owner.Controller = new(false)
+		configuration.SetOwnerReferences([]metav1.OwnerReference{*owner})
+	}
+}
+
+// drainTime is how long Knative's servers go on after they are told to end: 45 s where a pod starts in 2 s.
+func (s *simulation) drainTime(pod *corev1.Pod) time.Duration {
+	isServer := pod.Labels["role"] == "activator" || strings.HasSuffix(pod.Labels["role"], "webhook")
+	if isServer && strings.HasPrefix(pod.Labels["app.kubernetes.io/name"], "knative-") {
+		return min(s.PodStart*45/2, 45*time.Second)
+	}
+	return 0
+}
+
+// playKnativeServices gives each Knative Service its Route, which is what gets a finalizer.
+func (s *simulation) playKnativeServices(life context.Context) {
+	var services, routes *customView
+	l := s.newLoop("Knative Services", func(ctx context.Context, name key) error {
+		service, _ := services.get(name)
+		existing, _ := routes.get(name)
+		client, version := routes.in(name.Namespace)
+		if service == nil || service.GetDeletionTimestamp() != nil || existing != nil || client == nil || !s.acting(knativeServing) {
+			return nil
+		}
+		route := &custom{}
+		route.SetGroupVersionKind(version.WithKind("Route"))
+		route.SetName(name.Name)
+		route.SetOwnerReferences([]metav1.OwnerReference{*metav1.NewControllerRef(service, service.GroupVersionKind())})
+		return created(client.Create(ctx, route, createAs(knativeServing.manager)))
+	})
+	enqueue := func(obj *custom) { l.Add(keyOf(obj)) }
+	services = s.watchCustom(life, "services.serving.knative.dev", enqueue)
+	routes = s.watchCustom(life, "routes.serving.knative.dev", enqueue)
+	s.whenActing(knativeServing, func() { addAll(l, services.all()) })
 }

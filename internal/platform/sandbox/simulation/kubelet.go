@@ -15,6 +15,9 @@ import (
 // StopAnnotation on a pod, set to a duration, is how long the pod takes to end. Its grace period caps that.
 const StopAnnotation = "sandbox.kfctl/stop-after"
 
+// NeedsAnnotation on a pod names a Service of its namespace. A pod that starts before that answers is in a crash loop.
+const NeedsAnnotation = "sandbox.kfctl/needs-service"
+
 var podRange = netip.MustParsePrefix("10.128.0.0/9")
 
 // kubelet takes the pods of all simulated nodes through their lives.
@@ -25,6 +28,7 @@ type kubelet struct {
 	mu sync.Mutex
 	// starts holds the moment at which each pod had all that it needs.
 	starts      map[key]start
+	staleMounts map[key]staleMount
 	lastAddress netip.Addr
 }
 
@@ -34,7 +38,7 @@ type start struct {
 }
 
 func (s *simulation) playKubelets() {
-	k := &kubelet{simulation: s, starts: map[key]start{}}
+	k := &kubelet{simulation: s, starts: map[key]start{}, staleMounts: map[key]staleMount{}}
 	k.loop = s.newLoop("kubelet", k.sync)
 	s.pods.feed(k.loop)
 	s.secrets.onChange(func(secret *corev1.Secret) { k.retryPending(s.pods.in(secret.Namespace)) })
@@ -60,6 +64,7 @@ func (k *kubelet) sync(ctx context.Context, name key) error {
 	pod, ok := k.pods.get(name)
 	if !ok {
 		k.forget(name)
+		k.setStaleMount(name, nil)
 		return nil
 	}
 	if node, ok := k.nodes.get(key{Name: pod.Spec.NodeName}); !ok || !isUp(node) {
@@ -86,9 +91,45 @@ func (k *kubelet) sync(ctx context.Context, name key) error {
 	}
 	next := pod.DeepCopy()
 	k.giveAddress(next)
-	setStatus(next, func(c corev1.Container, runsToEnd bool) corev1.ContainerState { return outcome(pod, c, runsToEnd) })
-	_, err := k.report(ctx, pod, next)
-	return err
+	backsOff := k.backsOff(pod)
+	setStatus(next, func(c corev1.Container, runsToEnd bool) corev1.ContainerState {
+		if backsOff && !runsToEnd {
+			return backOff(pod, c, longestBackOff)
+		}
+		return outcome(pod, c, runsToEnd)
+	})
+	waits, err := k.awaitsCertificate(ctx, pod)
+	if err != nil {
+		return err
+	}
+	if waits {
+		failProbes(pod, next)
+	}
+	if isReady(next) && !isReady(pod) {
+		k.readySince.Store(pod.UID, time.Now())
+	}
+	if _, err := k.report(ctx, pod, next); err != nil || !waits {
+		return err
+	}
+	return k.fillMountedPlaceholders(ctx, pod)
+}
+
+// backsOff reports whether a pod has crashed for lack of the Service that it needs, and is not due to be tried again.
+func (k *kubelet) backsOff(pod *corev1.Pod) bool {
+	service := pod.Annotations[NeedsAnnotation]
+	if service == "" || isReady(pod) {
+		return false
+	}
+	sinceStart := time.Duration(0)
+	if pod.Status.Phase == corev1.PodRunning {
+		sinceStart = time.Since(pod.Status.StartTime.Time)
+	}
+	isDue := pod.Status.Phase == corev1.PodPending || sinceStart >= longestBackOff
+	if isDue && k.reach(key{Namespace: pod.Namespace, Name: service}) == nil {
+		return false
+	}
+	k.loop.AddAfter(keyOf(pod), longestBackOff-sinceStart%longestBackOff)
+	return true
 }
 
 func (k *kubelet) forget(name key) {
@@ -163,7 +204,10 @@ func (k *kubelet) hold(ctx context.Context, pod *corev1.Pod, l *lack) error {
 func (k *kubelet) finishDeletion(ctx context.Context, pod *corev1.Pod) error {
 	if pod.DeletionGracePeriodSeconds != nil {
 		grace := time.Duration(*pod.DeletionGracePeriodSeconds) * time.Second
-		takes, _ := time.ParseDuration(pod.Annotations[StopAnnotation])
+		takes, err := time.ParseDuration(pod.Annotations[StopAnnotation])
+		if err != nil {
+			takes = k.drainTime(pod)
+		}
 		if wait := time.Until(pod.DeletionTimestamp.Add(min(takes, grace) - grace)); wait > 0 {
 			k.loop.AddAfter(keyOf(pod), wait)
 			return nil
@@ -176,6 +220,7 @@ func (k *kubelet) finishDeletion(ctx context.Context, pod *corev1.Pod) error {
 		_, err := k.report(ctx, pod, next)
 		return err
 	}
+	k.readySince.Delete(pod.UID)
 	opts := metav1.NewDeleteOptions(0)
 	opts.Preconditions = metav1.NewUIDPreconditions(string(pod.UID))
 	return unlessGone(k.core.Pods(pod.Namespace).Delete(ctx, pod.Name, *opts))

@@ -1,10 +1,12 @@
 package simulation
 
 import (
+	"context"
 	"fmt"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 // reference is a pod's use of a Secret or a ConfigMap.
@@ -93,4 +95,20 @@ func volumeReferences(v corev1.Volume) (refs []reference) {
 		}
 	}
 	return refs
+}
+
+// mountedFiles returns the data of the ConfigMap that gives a pod the named file, or nil if none does.
+func (s *simulation) mountedFiles(ctx context.Context, pod *corev1.Pod, file string) (map[string]string, error) {
+	for _, ref := range referencesOf(pod) {
+		cached, ok := s.configMaps.get(key{Namespace: pod.Namespace, Name: ref.name})
+		if ref.secret || ref.volume == "" || !ok || cached.Data[file] == "" {
+			continue
+		}
+		whole, err := s.core.ConfigMaps(pod.Namespace).Get(ctx, ref.name, metav1.GetOptions{})
+		if err != nil {
+			return nil, err
+		}
+		return whole.Data, nil
+	}
+	return nil, nil
 }

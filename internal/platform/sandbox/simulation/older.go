@@ -22,6 +22,8 @@ var (
 	cacheDeployer = &role{images: []string{"cache-deployer"}, podLabels: labels.Set{"app": "cache-deployer"}, manager: "cache-deployer"}
 )
 
+var apiServiceResource = schema.GroupVersionResource{Group: "apiregistration.k8s.io", Version: "v1", Resource: "apiservices"}
+
 // playOlderControllers does what the Istio and the cert-manager of Kubeflow 1.2 and before do besides.
 func (s *simulation) playOlderControllers(life context.Context) {
 	secrets := s.newLoop("certificates of older controllers", s.issueOlderSecrets)
@@ -32,13 +34,13 @@ func (s *simulation) playOlderControllers(life context.Context) {
 
 	aggregated := s.newLoop("aggregated APIs", s.trustAggregatedAPI)
 	s.apiServices = &customView{stop: func() {}}
-	resource := schema.GroupVersionResource{Group: "apiregistration.k8s.io", Version: "v1", Resource: "apiservices"}
-	s.apiServices.follow(life, s, resource, func(api *custom) { aggregated.Add(keyOf(api)) })
+	s.apiServices.follow(life, s, apiServiceResource, func(api *custom) { aggregated.Add(keyOf(api)) })
 	s.pods.onChange(func(pod *corev1.Pod) {
 		if isReady(pod) {
 			addAll(aggregated, s.apiServices.all())
 		}
 	})
+	s.secrets.onChange(func(*corev1.Secret) { addAll(aggregated, s.apiServices.all()) })
 }
 
 // issueOlderSecrets makes the Secrets that a pod expects of those controllers, or that it is told to make for cert-manager's webhook.
@@ -90,22 +92,24 @@ func serviceOf(api *custom) (service key) {
 	return service
 }
 
-// trustAggregatedAPI gives an APIService its CA bundle once its server is ready.
+// trustAggregatedAPI gives an APIService its CA bundle, if something would.
 func (s *simulation) trustAggregatedAPI(ctx context.Context, name key) error {
 	api, client := s.apiServices.get(name)
 	if api == nil {
 		return nil
 	}
-	pod := s.backend(serviceOf(api))
-	bundle, _, _ := unstructured.NestedString(api.Object, "spec", "caBundle")
-	insecure, _, _ := unstructured.NestedBool(api.Object, "spec", "insecureSkipTLSVerify")
-	if pod == nil || insecure || bundle != "" {
+	if insecure, _, _ := unstructured.NestedBool(api.Object, "spec", "insecureSkipTLSVerify"); insecure || serviceOf(api).Name == "" {
 		return nil
+	}
+	bundle, _ := base64.StdEncoding.DecodeString(textAt(api, "spec", "caBundle"))
+	writer, err := s.caWriter(ctx, apiServiceResource.GroupResource(), api, serviceOf(api), bundle)
+	if writer == "" {
+		return err
 	}
 	if err := unstructured.SetNestedField(api.Object, base64.StdEncoding.EncodeToString(s.authority.Cert), "spec", "caBundle"); err != nil {
 		return err
 	}
-	return updated(client.Update(ctx, api, updateAs(registrar(api, pod))))
+	return updated(client.Update(ctx, api, updateAs(writer)))
 }
 
 // answeredBy returns the Service behind a webhook. One that names the API server itself is answered by an aggregated API.

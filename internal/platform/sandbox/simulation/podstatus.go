@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -20,7 +21,24 @@ const (
 const (
 	exitTerminated = 143
 	crashLoop      = "CrashLoopBackOff"
+	firstBackOff   = 10 * time.Second
+	longestBackOff = 5 * time.Minute
 )
+
+func backOff(pod *corev1.Pod, c corev1.Container, delay time.Duration) corev1.ContainerState {
+	return waiting(crashLoop, fmt.Sprintf("back-off %s restarting failed container=%s pod=%s", delay, c.Name, pod.Name))
+}
+
+// failProbes leaves next's containers running but not ready. Conditions that were false keep their times.
+func failProbes(pod, next *corev1.Pod) {
+	for i := range next.Status.ContainerStatuses {
+		next.Status.ContainerStatuses[i].Ready = false
+	}
+	next.Status.Conditions = slices.Clone(pod.Status.Conditions)
+	setCondition(&next.Status, corev1.PodInitialized, true, "")
+	setCondition(&next.Status, corev1.ContainersReady, false, "ContainersNotReady")
+	setCondition(&next.Status, corev1.PodReady, false, "ContainersNotReady")
+}
 
 func waiting(reason, message string) corev1.ContainerState {
 	return corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: reason, Message: message}}
@@ -43,7 +61,7 @@ func outcome(pod *corev1.Pod, c corev1.Container, runsToEnd bool) corev1.Contain
 	case crashes && pod.Spec.RestartPolicy == corev1.RestartPolicyNever:
 		return ended(1)
 	case crashes:
-		return waiting(crashLoop, fmt.Sprintf("back-off 10s restarting failed container=%s pod=%s", c.Name, pod.Name))
+		return backOff(pod, c, firstBackOff)
 	case runsToEnd:
 		return ended(0)
 	}

@@ -2,77 +2,124 @@ package simulation
 
 import (
 	"context"
-	"errors"
-	"slices"
+	"maps"
 
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/yaml"
 )
 
-const profileFinalizer = "profile-finalizer"
+const (
+	profileFinalizer    = "profile-finalizer"
+	namespaceLabelsFile = "namespace-labels.yaml"
+)
 
-// playProfiles gives each Profile a finalizer, and a namespace that it owns.
-func (s *simulation) playProfiles(life context.Context) {
-	var profiles *customView
-	l := s.newLoop("profiles", func(ctx context.Context, name key) error {
-		profile, client := profiles.get(name)
-		if profile == nil || !s.acting(profileController) {
-			return nil
-		}
-		finalizers, leaving := profile.GetFinalizers(), profile.GetDeletionTimestamp() != nil
-		held := slices.Contains(finalizers, profileFinalizer)
-		switch {
-		case leaving && held:
-			profile.SetFinalizers(slices.DeleteFunc(finalizers, func(f string) bool { return f == profileFinalizer }))
-		case leaving:
-			return nil
-		case held:
-			return s.furnish(ctx, profile)
-		default:
-			profile.SetFinalizers(append(finalizers, profileFinalizer))
-		}
-		return updated(client.Update(ctx, profile, updateAs(profileController.manager)))
-	})
-	profiles = s.watchCustom(life, "profiles.kubeflow.org", func(profile *custom) { l.Add(keyOf(profile)) })
-	s.namespaces.feed(l)
-	s.whenActing(profileController, func() { addAll(l, profiles.all()) })
+// profile is the part of Kubeflow's kind that the stand-in reads.
+type profile struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata"`
+	Spec              struct {
+		Owner             rbacv1.Subject           `json:"owner"`
+		ResourceQuotaSpec corev1.ResourceQuotaSpec `json:"resourceQuotaSpec"`
+	} `json:"spec"`
 }
 
-func (s *simulation) furnish(ctx context.Context, profile *custom) error {
-	name := profile.GetName()
-	owner, _, _ := unstructured.NestedString(profile.Object, "spec", "owner", "name")
-	owned := func(name string) metav1.ObjectMeta {
-		return metav1.ObjectMeta{Name: name, OwnerReferences: []metav1.OwnerReference{*metav1.NewControllerRef(profile, profile.GroupVersionKind())}}
+// owned returns the metadata of an object that the Profile controls.
+func (p *profile) owned(name string) metav1.ObjectMeta {
+	return metav1.ObjectMeta{Name: name, OwnerReferences: []metav1.OwnerReference{*metav1.NewControllerRef(p, p.GroupVersionKind())}}
+}
+
+// profiling plays Kubeflow's Profile controller.
+type profiling struct {
+	*simulation
+	profiles, policies *customView
+	accounts           *view[*corev1.ServiceAccount]
+	bindings           *view[*rbacv1.RoleBinding]
+}
+
+// playProfiles reacts, as the real controller does, to a Profile and to what it controls, but for its quota.
+func (s *simulation) playProfiles(life context.Context) {
+	c := &profiling{simulation: s}
+	l := s.newLoop("profiles", c.sync)
+	enqueueOwner := func(obj metav1.Object) {
+		if owner := metav1.GetControllerOf(obj); owner != nil && owner.Kind == "Profile" {
+			l.Add(key{Name: owner.Name})
+		}
 	}
-	as := createAs(profileController.manager)
-	namespace, exists := s.namespaces.get(key{Name: name})
-	if !exists {
-		// The rest follows when the namespace is seen.
-		namespace = &corev1.Namespace{ObjectMeta: owned(name)}
-		namespace.Annotations = map[string]string{"owner": owner}
-		namespace.Labels = map[string]string{"istio-injection": "enabled", "app.kubernetes.io/part-of": "kubeflow-profile"}
-		return created(s.core.Namespaces().Create(ctx, namespace, as))
-	}
-	// The real controller does not take over another's namespace.
-	if namespace.DeletionTimestamp != nil || namespace.Annotations["owner"] != owner {
+	c.profiles = s.watchCustom(life, "profiles.kubeflow.org", func(obj *custom) { l.Add(keyOf(obj)) })
+	c.policies = s.watchCustom(life, "authorizationpolicies.security.istio.io", func(obj *custom) { enqueueOwner(obj) })
+	c.accounts = watch(s, s.core.RESTClient(), "serviceaccounts", &corev1.ServiceAccount{}, nil)
+	c.bindings = watch(s, s.rbac.RESTClient(), "rolebindings", &rbacv1.RoleBinding{}, nil)
+	c.accounts.onChange(func(account *corev1.ServiceAccount) { enqueueOwner(account) })
+	c.bindings.onChange(func(binding *rbacv1.RoleBinding) { enqueueOwner(binding) })
+	s.namespaces.onChange(func(namespace *corev1.Namespace) { enqueueOwner(namespace) })
+	s.whenActing(profileController, func() { addAll(l, c.profiles.all()) })
+}
+
+// sync comes to the finalizer last, so a Profile that the controller ignores or fails on keeps the one that it has.
+func (c *profiling) sync(ctx context.Context, name key) error {
+	obj, client := c.profiles.get(name)
+	pod := c.actor(profileController)
+	if obj == nil || pod == nil {
 		return nil
 	}
-	bind := func(binding, role string, subject rbacv1.Subject) error {
-		return created(s.rbac.RoleBindings(name).Create(ctx, &rbacv1.RoleBinding{
-			ObjectMeta: owned(binding), Subjects: []rbacv1.Subject{subject},
-			RoleRef: rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "ClusterRole", Name: role},
-		}, as))
+	p := &profile{}
+	if err := decode(obj, p); err != nil {
+		return err
 	}
-	var errs []error
-	if owner != "" {
-		errs = append(errs, bind("namespaceAdmin", "kubeflow-admin", rbacv1.Subject{Kind: rbacv1.UserKind, Name: owner}))
+	if isOwn, err := c.syncNamespace(ctx, p, pod); !isOwn || err != nil {
+		return err
 	}
-	for account, role := range map[string]string{"default-editor": "kubeflow-edit", "default-viewer": "kubeflow-view"} {
-		errs = append(errs,
-			created(s.core.ServiceAccounts(name).Create(ctx, &corev1.ServiceAccount{ObjectMeta: owned(account)}, as)),
-			bind(account, role, rbacv1.Subject{Kind: rbacv1.ServiceAccountKind, Namespace: name, Name: account}))
+	if err := c.furnish(ctx, p); err != nil {
+		return err
 	}
-	return errors.Join(errs...)
+	return setFinalizer(ctx, client, obj, profileController, profileFinalizer, p.DeletionTimestamp == nil)
+}
+
+// syncNamespace reports false for a namespace whose annotation names another owner or none. Nothing else shows that.
+func (c *profiling) syncNamespace(ctx context.Context, p *profile, pod *corev1.Pod) (isOwn bool, err error) {
+	defaults, err := c.defaultLabels(ctx, pod)
+	if err != nil {
+		return false, err
+	}
+	current, exists := c.namespaces.get(key{Name: p.Name})
+	if !exists {
+		namespace := &corev1.Namespace{ObjectMeta: p.owned(p.Name)}
+		namespace.Annotations = map[string]string{"owner": p.Spec.Owner.Name}
+		namespace.Labels = withDefaults(map[string]string{"istio-injection": "enabled"}, defaults)
+		_, err := c.core.Namespaces().Create(ctx, namespace, createAs(profileController.manager))
+		return err == nil, err
+	}
+	if owner, named := current.Annotations["owner"]; !named || owner != p.Spec.Owner.Name {
+		return false, nil
+	}
+	next := current.DeepCopy()
+	next.Labels = withDefaults(current.Labels, defaults)
+	if maps.Equal(current.Labels, next.Labels) {
+		return true, nil
+	}
+	return true, updated(c.core.Namespaces().Update(ctx, next, updateAs(profileController.manager)))
+}
+
+// withDefaults adds the labels that are missing, changes none that is there, and removes those whose default is empty.
+func withDefaults(labels, defaults map[string]string) map[string]string {
+	merged := maps.Clone(defaults)
+	maps.Copy(merged, labels)
+	maps.DeleteFunc(merged, func(name, _ string) bool {
+		value, hasDefault := defaults[name]
+		return hasDefault && value == ""
+	})
+	return merged
+}
+
+// defaultLabels reads the file that the controller's pod mounts. Releases without one have the label built in.
+func (c *profiling) defaultLabels(ctx context.Context, pod *corev1.Pod) (map[string]string, error) {
+	files, err := c.mountedFiles(ctx, pod, namespaceLabelsFile)
+	if files == nil {
+		return map[string]string{"app.kubernetes.io/part-of": "kubeflow-profile"}, err
+	}
+	labels := map[string]string{}
+	err = yaml.Unmarshal([]byte(files[namespaceLabelsFile]), &labels)
+	return labels, err
 }

@@ -18,6 +18,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/dynamic"
 	admissionclient "k8s.io/client-go/kubernetes/typed/admissionregistration/v1"
+	authorizationclient "k8s.io/client-go/kubernetes/typed/authorization/v1"
+	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
 	rbacclient "k8s.io/client-go/kubernetes/typed/rbac/v1"
 	storageclient "k8s.io/client-go/kubernetes/typed/storage/v1"
@@ -56,6 +58,8 @@ type simulation struct {
 	storage   *storageclient.StorageV1Client
 	dynamic   dynamic.Interface
 	crdClient crdclient.CustomResourceDefinitionInterface
+	reviews   authorizationclient.SubjectAccessReviewInterface
+	leases    coordinationclient.LeasesGetter
 
 	pods        *view[*corev1.Pod]
 	nodes       *view[*corev1.Node]
@@ -70,6 +74,11 @@ type simulation struct {
 	validating  *view[*admissionv1.ValidatingWebhookConfiguration]
 	crds        *view[*apiextensionsv1.CustomResourceDefinition]
 	apiServices *customView
+	// certificates is set by the stand-in for cert-manager.
+	certificates *customView
+
+	// readySince holds, by UID, the time.Time at which each pod turned ready.
+	readySince sync.Map
 
 	informers []cache.SharedIndexInformer
 	loops     []*loop
@@ -81,9 +90,13 @@ func Start(ctx context.Context, opts Options) (stop func(), err error) {
 	return launch(ctx, opts, func(life context.Context, s *simulation) error {
 		s.playKubelets()
 		s.playProvisioner()
-		s.playWebhookServers()
 		s.playIstiod()
 		s.playCertManager(life)
+		s.playWebhookServers()
+		s.playDex()
+		s.playFinalizers(life)
+		s.playTrainer(life)
+		s.playKnativeServices(life)
 		s.playStandIns(life)
 		s.playOlderControllers(life)
 		if err := s.serveServices(life); err != nil {
@@ -106,6 +119,7 @@ func StartStandIns(ctx context.Context, opts Options) (stop func(), err error) {
 
 func (s *simulation) playStandIns(life context.Context) {
 	s.playProfiles(life)
+	s.playMetacontroller(life)
 }
 
 func launch(ctx context.Context, opts Options, setUp func(life context.Context, s *simulation) error) (stop func(), err error) {
@@ -148,6 +162,8 @@ func connect(opts Options) (*simulation, error) {
 	s.admission = admissionclient.NewForConfigOrDie(config)
 	s.rbac = rbacclient.NewForConfigOrDie(config)
 	s.storage = storageclient.NewForConfigOrDie(config)
+	s.reviews = authorizationclient.NewForConfigOrDie(config).SubjectAccessReviews()
+	s.leases = coordinationclient.NewForConfigOrDie(config)
 	extensions := crdclient.NewForConfigOrDie(config)
 	s.crdClient = extensions.CustomResourceDefinitions()
 

@@ -109,3 +109,14 @@ func definition(plural, group, kind, scope, extra string) string {
   spec: {group: %[2]s, names: {plural: %[1]s, kind: %[3]s}, scope: %[4]s,
     versions: [{name: v1, storage: true, %[5]s}, {name: v2, storage: false, %[5]s}], %[6]s}}`, plural, group, kind, scope, schema, extra)
 }
+
+// grant lets the scene's pods create and change a resource.
+func grant(group, resource string) string {
+	return fmt.Sprintf(`{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: "NS:%[1]s"},
+  rules: [{apiGroups: [%[1]q], resources: [%[2]q], verbs: [create, update]}]}
+---
+{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, metadata: {name: "NS:%[1]s"},
+  roleRef: {kind: ClusterRole, name: "NS:%[1]s"}, subjects: [{kind: ServiceAccount, namespace: NS, name: default}]}`, group, resource)
+}
+
+var mayRegister = grant("admissionregistration.k8s.io", "*")

@@ -10,16 +10,16 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/wait"
 )
 
-// viewLag is how long a call waits for this program to see a pod that its caller has seen ready.
-const viewLag = 300 * time.Millisecond
+// proxyLag is how long kube-proxy takes to route a Service to a pod that has turned ready.
+const proxyLag = time.Second
 
 // serveServices plays the server behind every Service that the API server calls.
 func (s *simulation) serveServices(life context.Context) error {
@@ -66,7 +66,7 @@ func (s *simulation) openTunnel(life context.Context, conn net.Conn, tunnels *tu
 	// The caller sends nothing more until it has the reply, so the reader holds no bytes back.
 	request, err := http.ReadRequest(bufio.NewReader(conn))
 	if err == nil {
-		err = s.reach(life, s.serviceAt(request.URL.Hostname()))
+		err = s.reach(s.serviceAt(request.URL.Hostname()))
 	}
 	if err != nil {
 		_, _ = fmt.Fprintf(conn, "HTTP/1.1 503 %v\r\nContent-Length: 0\r\n\r\n", err)
@@ -95,16 +95,23 @@ func (s *simulation) serviceAt(host string) key {
 }
 
 // reach fails as a connection to a Service without endpoints would.
-func (s *simulation) reach(ctx context.Context, service key) error {
+func (s *simulation) reach(service key) error {
 	if service.Name == "" {
 		return errors.New("connection refused: the sandbox runs no containers")
 	}
-	if wait.PollUntilContextTimeout(ctx, viewLag/10, viewLag, true, func(context.Context) (bool, error) {
-		return s.backend(service) != nil, nil
-	}) != nil {
+	pods := s.backends(service)
+	if len(pods) == 0 {
 		return fmt.Errorf("connection refused: Service %s has no ready pod", service)
 	}
+	if !slices.ContainsFunc(pods, s.isRouted) {
+		return fmt.Errorf("connection refused: Service %s is not routed to its pod yet", service)
+	}
 	return nil
+}
+
+func (s *simulation) isRouted(pod *corev1.Pod) bool {
+	since, known := s.readySince.Load(pod.UID)
+	return !known || time.Since(since.(time.Time)) >= proxyLag
 }
 
 // certificateFor presents the certificate that a Service's pod mounts, if a webhook trusts only that one.

@@ -5,9 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"encoding/pem"
-	"errors"
 	"slices"
-	"strings"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -98,10 +96,12 @@ func isPEM(data []byte) bool {
 // playWebhookServers does to a webhook's configuration what its server, or cert-manager for it, would.
 func (s *simulation) playWebhookServers() {
 	mutating := s.newLoop("mutating webhooks", func(ctx context.Context, name key) error {
-		return register(ctx, s, s.mutating, name, s.admission.MutatingWebhookConfigurations().Update)
+		return register(ctx, s, s.mutating, "mutatingwebhookconfigurations", name,
+			s.admission.MutatingWebhookConfigurations().Update)
 	})
 	validating := s.newLoop("validating webhooks", func(ctx context.Context, name key) error {
-		return register(ctx, s, s.validating, name, s.admission.ValidatingWebhookConfigurations().Update)
+		return register(ctx, s, s.validating, "validatingwebhookconfigurations", name,
+			s.admission.ValidatingWebhookConfigurations().Update)
 	})
 	converters := s.newLoop("conversion webhooks", s.registerConverter)
 	s.mutating.feed(mutating)
@@ -114,18 +114,14 @@ func (s *simulation) playWebhookServers() {
 	}
 	s.services.onChange(func(*corev1.Service) { reconsider() })
 	s.pods.onChange(func(pod *corev1.Pod) {
-		if isReady(pod) {
+		if isReady(pod) || pod.Status.Phase == corev1.PodSucceeded {
 			reconsider()
 		}
 	})
-	s.secrets.onChange(func(secret *corev1.Secret) {
-		if isPlaceholder(secret) {
-			reconsider()
-		}
-	})
+	s.secrets.onChange(func(*corev1.Secret) { reconsider() })
 }
 
-func register[T apiObject](ctx context.Context, s *simulation, v *view[T], name key,
+func register[T apiObject](ctx context.Context, s *simulation, v *view[T], plural string, name key,
 	update func(context.Context, T, metav1.UpdateOptions) (T, error),
 ) error {
 	current, ok := v.get(name)
@@ -133,41 +129,35 @@ func register[T apiObject](ctx context.Context, s *simulation, v *view[T], name 
 		return nil
 	}
 	next, manager := current.DeepCopyObject().(T), ""
-	var errs []error
 	for _, h := range hooksOf(next) {
-		pod := s.backend(s.answeredBy(h))
-		if pod == nil {
+		service := s.answeredBy(h)
+		writer, err := s.caWriter(ctx, admissionv1.Resource(plural), current, service, h.client.CABundle)
+		if err != nil {
+			return err
+		}
+		if writer != "" {
+			h.client.CABundle, manager = s.authority.Cert, writer
+		}
+		pod := s.backend(service)
+		if pod == nil || !isPEM(h.client.CABundle) {
 			continue
 		}
-		if !isPEM(h.client.CABundle) {
-			h.client.CABundle = s.authority.Cert
-		}
-		manager = registrar(current, pod)
 		switch {
 		case istiod.playedBy(pod) && !h.mutating:
-			*h.onFailure = admissionv1.Fail
+			*h.onFailure, manager = admissionv1.Fail, istiod.manager
 		case isKnative(h):
 			fillKnative(h)
+			s.giveToNamespace(next, pod.Namespace)
+			manager = programOf(pod)
 		}
-		errs = append(errs, s.fillPlaceholders(ctx, pod, h.service()))
-	}
-	if !equality.Semantic.DeepEqual(current, next) {
-		errs = append(errs, updated(update(ctx, next, updateAs(manager))))
-	}
-	return errors.Join(errs...)
-}
-
-// registrar names the field manager that writes an object's CA bundle.
-func registrar(obj metav1.Object, backend *corev1.Pod) string {
-	for annotation := range obj.GetAnnotations() {
-		if strings.HasPrefix(annotation, "cert-manager.io/inject-ca-from") {
-			return "cert-manager-cainjector"
+		if err := s.fillNamedPlaceholders(ctx, pod); err != nil {
+			return err
 		}
 	}
-	if istiod.playedBy(backend) {
-		return istiod.manager
+	if equality.Semantic.DeepEqual(current, next) {
+		return nil
 	}
-	return backend.Spec.Containers[0].Name
+	return updated(update(ctx, next, updateAs(manager)))
 }
 
 func (s *simulation) registerConverter(ctx context.Context, name key) error {
@@ -176,9 +166,12 @@ func (s *simulation) registerConverter(ctx context.Context, name key) error {
 		return nil
 	}
 	service, bundle := converterOf(crd)
-	pod := s.backend(service)
-	if pod == nil || isPEM(bundle) {
+	if service.Name == "" {
 		return nil
+	}
+	writer, err := s.caWriter(ctx, apiextensionsv1.Resource("customresourcedefinitions"), crd, service, bundle)
+	if writer == "" {
+		return err
 	}
 	// A patch, since the cached definition has lost its schemas.
 	patch, err := json.Marshal([]struct {
@@ -189,50 +182,5 @@ func (s *simulation) registerConverter(ctx context.Context, name key) error {
 	if err != nil {
 		return err
 	}
-	return updated(s.crdClient.Patch(ctx, crd.Name, types.JSONPatchType, patch, metav1.PatchOptions{FieldManager: registrar(crd, pod)}))
-}
-
-func isPlaceholder(secret *corev1.Secret) bool {
-	for _, value := range secret.Data {
-		if len(value) > 0 {
-			return false
-		}
-	}
-	return strings.Contains(secret.Name, "cert") || strings.Contains(secret.Name, "tls")
-}
-
-// fillPlaceholders issues a certificate into the empty Secrets that a webhook's server mounts or is told of.
-func (s *simulation) fillPlaceholders(ctx context.Context, pod *corev1.Pod, service key) error {
-	var names []string
-	for _, ref := range referencesOf(pod) {
-		if ref.secret {
-			names = append(names, ref.name)
-		}
-	}
-	for _, env := range pod.Spec.Containers[0].Env {
-		// Knative's servers are given only the start of their Secret's name.
-		names = append(names, env.Value, env.Value+"-certs")
-	}
-	for _, name := range names {
-		secret, ok := s.secrets.get(key{Namespace: pod.Namespace, Name: name})
-		if !ok || !isPlaceholder(secret) {
-			continue
-		}
-		data, err := s.issue(service.Name + "." + service.Namespace + ".svc")
-		if err != nil {
-			return err
-		}
-		secret = secret.DeepCopy()
-		secret.Data = data
-		if err := updated(s.core.Secrets(pod.Namespace).Update(ctx, secret, updateAs(pod.Spec.Containers[0].Name))); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// issue returns the content of a TLS Secret.
-func (s *simulation) issue(hosts ...string) (map[string][]byte, error) {
-	pair, err := s.authority.Server(hosts...)
-	return map[string][]byte{corev1.TLSCertKey: pair.Cert, corev1.TLSPrivateKeyKey: pair.Key, "ca.crt": s.authority.Cert}, err
+	return updated(s.crdClient.Patch(ctx, crd.Name, types.JSONPatchType, patch, metav1.PatchOptions{FieldManager: writer}))
 }

@@ -38,13 +38,45 @@ func TestWebhookAnswersOnlyWhileItsPodIsReady(t *testing.T) {
 	s.awaitRefusal()
 	s.stays(validating+s.namespace, "{.webhooks[0].clientConfig.caBundle}", "")
 
-	s.apply("{apiVersion: v1, kind: Secret, metadata: {name: guard-cert, namespace: NS}}",
-		workload("Deployment", "guard", "guard", "volumes: [{name: cert, secret: {secretName: guard-cert}}]"))
+	s.apply(mayRegister, workload("Deployment", "guard", "guard", ""))
 	testenv.Eventually(t, func() error { return s.tryCreate(s.namespace) })
-	s.await("v1 Secret guard-cert", "{.data}", "tls.crt")
 
 	s.cluster.Delete(t, "apps/v1", "Deployment", s.namespace, "guard")
 	s.awaitRefusal()
+}
+
+func TestCABundleNeedsAWriter(t *testing.T) {
+	s := newScene(t, "unwritten")
+	const bundle = "{.webhooks[0].clientConfig.caBundle}"
+	hook := webhook("Validating", "guard.example.com", "service: {name: guard, namespace: NS}", probes)
+	s.apply(service("guard"), workload("Deployment", "guard", "guard", ""), hook)
+	s.await("apps/v1 Deployment guard", "{.status.availableReplicas}", "1")
+	s.stays(validating+s.namespace, bundle, "")
+
+	s.apply(strings.Replace(hook, "{name: NS}", "{name: NS, annotations: {cert-manager.io/inject-ca-from-secret: NS/ca}}", 1),
+		workload("Deployment", "injector", "cert-manager-cainjector", ""))
+	s.await("apps/v1 Deployment injector", "{.status.availableReplicas}", "1")
+	s.stays(validating+s.namespace, bundle, "")
+	s.apply("{apiVersion: v1, kind: Secret, metadata: {name: ca, namespace: NS}, stringData: {ca.crt: root}}")
+	s.await(validating+s.namespace, "{.metadata.managedFields[*].manager}", "cert-manager-cainjector")
+}
+
+func TestPodSeesItsOwnCertificateOnlyAfterARefresh(t *testing.T) {
+	s := newScene(t, "refresh")
+	server := func(name, annotations string) string {
+		return fmt.Sprintf(`{apiVersion: v1, kind: Pod, metadata: {name: %[1]s, namespace: NS, annotations: {%[2]s}},
+  spec: {containers: [{name: main, image: server}], volumes: [{name: cert, secret: {secretName: %[1]s-cert}}]}}`, name, annotations)
+	}
+	const state = `{.status.phase} {.status.conditions[?(@.type=="Ready")].status}`
+	s.apply(grant("", "secrets"))
+	for _, name := range []string{"left", "touched"} {
+		s.apply("{apiVersion: v1, kind: Secret, metadata: {name: "+name+"-cert, namespace: NS}}", server(name, ""))
+	}
+	s.await("v1 Secret touched-cert", "{.data}", "tls.crt")
+	s.stays("v1 Pod touched", state, "Running False")
+	s.apply(server("touched", "any: change"))
+	s.await("v1 Pod touched", state, "Running True")
+	s.await("v1 Pod left", state, "Running True")
 }
 
 func TestWebhookWithItsOwnAuthorityIsAnswered(t *testing.T) {
@@ -71,7 +103,7 @@ func TestWebhookWithItsOwnAuthorityIsAnswered(t *testing.T) {
 
 func TestConversionWebhook(t *testing.T) {
 	s := newScene(t, "conversion")
-	s.apply(service("converter"), workload("Deployment", "converter", "converter", ""),
+	s.apply(grant("apiextensions.k8s.io", "*"), service("converter"), workload("Deployment", "converter", "converter", ""),
 		definition("widgets", "example.com", "Widget", "Namespaced",
 			"conversion: {strategy: Webhook, webhook: {conversionReviewVersions: [v1], clientConfig: {service: {name: converter, namespace: NS}}}}"))
 	s.await("apiextensions.k8s.io/v1 CustomResourceDefinition widgets.example.com", "{.spec.conversion}", "caBundle")
@@ -81,10 +113,10 @@ func TestConversionWebhook(t *testing.T) {
 
 func TestKnativeFillsInItsRules(t *testing.T) {
 	s := newScene(t, "knative")
-	s.apply(service("webhook"), webhook("Validating", "config.webhook.eventing.knative.dev",
+	s.apply(mayRegister, service("webhook"), webhook("Validating", "config.webhook.eventing.knative.dev",
 		"service: {name: webhook, namespace: NS}", "objectSelector: {matchLabels: {probe: NS}}"))
 	s.stays(validating+s.namespace, "{.webhooks[0].rules}", "")
 	s.apply(workload("Deployment", "webhook", "webhook", ""))
 	s.await(validating+s.namespace, "{.webhooks[0].clientConfig.service.path} {.webhooks[0].rules[0].resources[0]}", "/config-validation configmaps")
-	s.stays(validating+s.namespace, "{.metadata.generation}", "2")
+	s.stays(validating+s.namespace, "{.metadata.generation} {.metadata.ownerReferences[0].name}", "2 knative")
 }

@@ -1,0 +1,59 @@
+package e2e
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/kfctl/kfctl/internal/testenv"
+)
+
+func withPodAnnotation(workload, annotation string) string {
+	return strings.Replace(workload, "template: {metadata: {", "template: {metadata: {annotations: {"+annotation+"}, ", 1)
+}
+
+func TestOptionalWebhookWhoseCAComesLastIsNoDeadlock(t *testing.T) {
+	t.Parallel()
+	// As in a chart whose post-install hook writes the CA bundle. The server itself has no right to.
+	const job = `{apiVersion: batch/v1, kind: Job,
+  metadata: {name: write-ca, namespace: SITE, annotations: {config.kubernetes.io/depends-on: /namespaces/SITE/ConfigMap/checked}},
+  spec: {template: {spec: {restartPolicy: Never, serviceAccountName: gate, containers: [{name: main, image: write-ca}]}}}}`
+	s := newSite(t, siteNamespace, `{apiVersion: v1, kind: ServiceAccount, metadata: {name: gate, namespace: SITE}}`,
+		deployment("gate", "gate:1", "", "serviceAccountName: gate,"), service("gate"),
+		admission("Validating", "", "configmaps", "failurePolicy: Ignore,"), configMap("checked", "a: b"), job)
+	s.ok("apply", "--timeout", "90s").says("has no CA bundle", "ConfigMap "+s.name+"/checked")
+	s.converged()
+}
+
+func TestMakerOfAnOptionalWebhooksCertificateIsSent(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, siteNamespace, deployment("maker", "maker:1", "", ""), service("gate"),
+		deployment("gate", "gate:1", "", "volumes: [{name: tls, secret: {secretName: made}}],"),
+		admission("Mutating", "", "pods", "failurePolicy: Ignore,"))
+	running := s.start("apply")
+	s.await("apps/v1", "Deployment", "maker", "availableReplicas")
+	s.cluster.Apply(t, s.expand(secret("made", "tls.crt: c")))
+	running.wait().exits(0).says("Secret "+s.name+"/made", "Deployment "+s.name+"/maker")
+}
+
+func TestPodThatWritesItsOwnCertificateIsRefreshed(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, siteNamespace, secret("own-cert", ""), deployment("server", "server:1", "", "volumes: [{name: c, secret: {secretName: own-cert}}],"),
+		configMap("settings", "a: b"), deployment("plain", "plain:1", "", "volumes: [{name: c, configMap: {name: settings}}],"))
+	s.grant("default", "", "secrets")
+	s.ok("apply")
+	for _, pod := range s.cluster.List(t, "v1", "Pod", s.name) {
+		if refreshed := pod.GetAnnotations()["kfctl/refreshed"] != ""; refreshed != strings.HasPrefix(pod.GetName(), "server") {
+			t.Errorf("pod %s: refreshed is %t", pod.GetName(), refreshed)
+		}
+	}
+	s.converged()
+}
+
+func TestCrashLoopEndsWithItsCause(t *testing.T) {
+	t.Parallel()
+	client := withPodAnnotation(deployment("client", "client:1", "", ""), "sandbox.kfctl/needs-service: db")
+	s := newSite(t, siteNamespace, client, service("db"), deployment("db", "sandbox-missing:1", "", ""))
+	testenv.Eventually(t, func() error { return s.fails("apply", "--timeout", "3s").lacks("back-off 5m0s") })
+	s.set(siteNamespace, client, service("db"), deployment("db", "db:1", "", ""))
+	s.ok("apply", "--timeout", "2m")
+}
