@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/yaml"
 
 	"github.com/kfctl/kfctl/internal/object"
@@ -13,6 +14,8 @@ import (
 )
 
 const pullSecretsKey = "imagePullSecrets"
+
+var profileKind = schema.GroupKind{Group: "kubeflow.org", Kind: "Profile"}
 
 var emptyPullSecrets = regexp.MustCompile(`("imagePullSecrets":\s*)\[\]`)
 
@@ -34,7 +37,7 @@ func AddPullSecret(objects []*object.Object, name string) []string {
 			}
 		case kind == object.ConfigMap && o.GetName() == "workflow-controller-configmap":
 			addToWorkflows(o, name)
-		case kind.Group == "kubeflow.org" && kind.Kind == "Profile":
+		case kind == profileKind:
 			namespaces = append(namespaces, o.GetName())
 		default:
 			holders = podSpecs(o.Object, nil)
@@ -48,6 +51,31 @@ func AddPullSecret(objects []*object.Object, name string) []string {
 	}
 	slices.Sort(namespaces)
 	return slices.Compact(namespaces)
+}
+
+// profileAccounts are the ServiceAccounts under which pods run in a Profile's namespace.
+var profileAccounts = []string{"default", "default-editor"}
+
+// ProfileAccounts returns those ServiceAccounts of each Profile that objects lacks, for AddPullSecret to fill in.
+// Only through these does the Secret reach the pods that controllers make there, such as Katib's suggestions.
+func ProfileAccounts(objects []*object.Object) (accounts []*object.Object) {
+	rendered := map[object.ID]bool{}
+	for _, o := range objects {
+		rendered[o.ID()] = true
+	}
+	for _, o := range objects {
+		for _, name := range profileAccounts {
+			if o.ID().GroupKind() != profileKind || rendered[object.NewID(object.ServiceAccount, o.GetName(), name)] {
+				continue
+			}
+			account := object.New(o.Component, map[string]any{"apiVersion": "v1", "kind": object.ServiceAccount.Kind})
+			account.Origin = o.Origin
+			account.SetNamespace(o.GetName())
+			account.SetName(name)
+			accounts = append(accounts, account)
+		}
+	}
+	return accounts
 }
 
 func addOnce(holder map[string]any, name string) {

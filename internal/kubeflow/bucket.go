@@ -267,4 +267,5 @@ func (c *configuration) replaceProfileHook(s store, argoRepository m) {
 		edit.RemoveEnv(container, "AWS_ENDPOINT_URL", "S3_ENDPOINT_URL", "OBJECT_STORE_HOST")
 	}
 	c.keepProfilesCurrent()
+	tellHookItsRevision(hook)
 }

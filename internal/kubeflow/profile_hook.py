@@ -6,18 +6,25 @@ It replaces upstream's hook for Metacontroller, which makes a user in SeaweedFS 
 import base64
 import json
 import os
+import signal
+import sys
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 CONFIG_MAPS = Path(__file__).with_name("attachments.json").read_text()
 KEYS = {"accesskey": "AWS_ACCESS_KEY_ID", "secretkey": "AWS_SECRET_ACCESS_KEY"}
+# kfctl waits until every namespace has attachments of the revision that it has rolled out.
+REVISION = os.environ.get("KFCTL_REVISION", "")
 
 
 def attachments(namespace):
     objects = json.loads(CONFIG_MAPS.replace("@NAMESPACE@", namespace))
     data = {key: base64.b64encode(os.environ.get(name, "").encode()).decode() for key, name in KEYS.items()}
     metadata = {"name": "mlpipeline-minio-artifact", "namespace": namespace}
-    return objects + [{"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "data": data}]
+    objects.append({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "data": data})
+    for attachment in objects:
+        attachment["metadata"].setdefault("annotations", {})["kfctl/hook-revision"] = REVISION
+    return objects
 
 
 class Hook(BaseHTTPRequestHandler):
@@ -31,5 +38,7 @@ class Hook(BaseHTTPRequestHandler):
         self.wfile.write(body)
 
 
+# As a container's first process, Python would ignore the signal and run on for the whole grace period.
+signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
 address = (os.environ.get("CONTROLLER_HOST", ""), int(os.environ.get("CONTROLLER_PORT", "8080")))
 ThreadingHTTPServer(address, Hook).serve_forever()

@@ -92,7 +92,7 @@ func (o *Operator) Delete(ctx context.Context, opts DeleteOptions) (*Deletion, e
 
 func (o *Operator) deleteObjects(ctx context.Context, l *link, opts DeleteOptions, d *Deletion, confirm func() bool) error {
 	for pass := 1; ; pass++ {
-		s, err := survey.Take(ctx, l.client, o.App.ID, nil)
+		s, err := survey.Take(ctx, l.client, o.App.ID, known.Policy, nil)
 		if err != nil {
 			return err
 		}

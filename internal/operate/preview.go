@@ -108,7 +108,11 @@ func removalChanges(removal *remove.Plan, deletion plan.Action) (changes []Chang
 		changes = append(changes, Change{Action: deletion, Component: item.Component, ID: item.ID})
 	}
 	for _, item := range removal.Release {
-		changes = append(changes, Change{Action: plan.Update, Component: item.Component, ID: item.ID, Reason: "only the app's labels go; it existed before the app"})
+		reason := "only the app's labels go; it existed before the app"
+		if item.GroupKind() != object.Namespace {
+			reason = "only what the app added goes; a controller made it"
+		}
+		changes = append(changes, Change{Action: plan.Update, Component: item.Component, ID: item.ID, Reason: reason})
 	}
 	for _, item := range removal.Keep {
 		changes = append(changes, keptChange(item.Entry))

@@ -8,6 +8,7 @@ import (
 	"github.com/kfctl/kfctl/internal/engine/health"
 	"github.com/kfctl/kfctl/internal/engine/survey"
 	"github.com/kfctl/kfctl/internal/gpu"
+	"github.com/kfctl/kfctl/internal/kubeflow/known"
 	"github.com/kfctl/kfctl/internal/platform"
 	"github.com/kfctl/kfctl/internal/platform/sandbox"
 )
@@ -65,7 +66,7 @@ func (o *Operator) Status(ctx context.Context, scope Scope) (*Status, error) {
 }
 
 func (o *Operator) readStatus(ctx context.Context, l *link, s *Status) error {
-	found, err := survey.Take(ctx, l.client, o.App.ID, nil)
+	found, err := survey.Take(ctx, l.client, o.App.ID, known.Policy, nil)
 	if err != nil {
 		return err
 	}

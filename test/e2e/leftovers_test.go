@@ -88,8 +88,9 @@ func TestControllersThatGo(t *testing.T) {
 		}
 	})
 
+	inAuth := strings.NewReplacer("SITE", "auth")
 	mesh := []string{
-		siteNamespace, deployment("istiod", "pilot:1", "", ""), deployment("dex", "dex:1", "", ""),
+		siteNamespace, deployment("istiod", "pilot:1", "", ""), inAuth.Replace(siteNamespace), inAuth.Replace(deployment("dex", "dex:1", "", "")),
 		deployment("cert-manager", "cert-manager-controller:1", "", ""),
 	}
 	leftovers := [][4]string{
@@ -99,9 +100,9 @@ func TestControllersThatGo(t *testing.T) {
 	}
 	install := func(t *testing.T) *site {
 		s := newSiteOn(t, cluster, mesh...)
-		s.grant("default", "apiextensions.k8s.io", "*")
+		(&site{s.project, cluster, "auth"}).grant("default", "apiextensions.k8s.io", "*")
 		s.ok("apply")
-		s.await("dex.coreos.com/v1", "SigningKey", "openid-connect-keys", "uid")
+		awaitObject(t, cluster, "dex.coreos.com/v1", "SigningKey", "auth", "openid-connect-keys", "uid")
 		for _, o := range leftovers {
 			awaitObject(t, cluster, o[0], o[1], o[2], o[3], "uid")
 		}

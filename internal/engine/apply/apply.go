@@ -63,6 +63,9 @@ func Run(ctx context.Context, p *plan.Plan, report progress.Reporter) (*Result, 
 	}
 	r := newRun(p, report)
 	result, err := r.converge(ctx)
+	if err == nil {
+		err = r.resyncHooks(ctx)
+	}
 	r.record(pending)
 	if err == nil {
 		result.Removal, err = prune(ctx, p, pending, report)

@@ -22,7 +22,7 @@ func (r *run) await(ctx context.Context, t *task, ids []object.ID, queries []kub
 			return true
 		}
 		for _, q := range queries {
-			r.Survey.Follow(ctx, q)
+			r.Survey.Follow(r.watches, q)
 		}
 		r.update(func() { t.why = verdict.Why })
 		return false
@@ -45,6 +45,9 @@ func (r *run) current(id object.ID) *kube.Live {
 
 func (r *run) awaitReady(ctx context.Context, t *task) error {
 	id, step := t.node.ID, r.Step(t.node.ID)
+	if tenant := r.Policy.Tenant(id.GroupKind()); tenant != nil {
+		return r.awaitTenant(ctx, t, tenant)
+	}
 	if !ready.HasStatus(id.GroupKind()) && id.GroupKind() != object.CRD || step.Action == plan.Unchanged && step.Live == nil {
 		return nil
 	}
@@ -53,6 +56,9 @@ func (r *run) awaitReady(ctx context.Context, t *task) error {
 	ids, queries := []object.ID{id}, []kube.Query{q}
 	if id.GroupKind() == object.Claim {
 		ids, queries = append(ids, object.ID{Group: kube.StorageClasses.Group, Kind: kube.StorageClasses.Kind}), append(queries, kube.Query{Resource: kube.StorageClasses, Full: true})
+	}
+	if !r.unchanged[id] || !r.Verdict(step).Ready {
+		defer r.refreshMounts(ctx, t)()
 	}
 	seen := false
 	return r.await(ctx, t, ids, queries, func() ready.Verdict {
@@ -76,7 +82,7 @@ func (r *run) awaitServing(ctx context.Context, t *task) error {
 	if isConfig {
 		queries = append(queries, plan.WebhookQuery(r.Step(owner).Resource))
 	}
-	return r.await(ctx, t, []object.ID{owner, service}, queries, func() ready.Verdict {
+	err := r.await(ctx, t, []object.ID{owner, service}, queries, func() ready.Verdict {
 		if !external && !r.Survey.HasReadyEndpoint(service) {
 			return ready.Verdict{Why: "it has no ready pod"}
 		}
@@ -88,6 +94,11 @@ func (r *run) awaitServing(ctx context.Context, t *task) error {
 		}
 		return ready.Verdict{Ready: true}
 	})
+	// No write can show whether such a webhook is reachable yet, so it is given the time.
+	if err == nil && t.node.Silent && !t.wasServing && !sleep(ctx, proxyLag) {
+		return context.Cause(ctx)
+	}
+	return err
 }
 
 func (r *run) awaitNamespace(ctx context.Context, t *task) error {

@@ -123,6 +123,7 @@ func (r *run) startReporting(ctx context.Context) (stop func()) {
 			}
 		})
 	})
+	every(restartInterval, func() { r.restartCrashLoops(ctx) })
 	every(inspectInterval, func() { r.inspect(ctx, inspectInterval) })
 	return func() { cancel(); tickers.Wait() }
 }

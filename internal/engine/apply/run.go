@@ -3,9 +3,11 @@ package apply
 import (
 	"context"
 	"errors"
+	"strings"
 	"sync"
 	"time"
 
+	"github.com/kfctl/kfctl/internal/engine/fields"
 	"github.com/kfctl/kfctl/internal/engine/graph"
 	"github.com/kfctl/kfctl/internal/engine/inventory"
 	"github.com/kfctl/kfctl/internal/engine/kube"
@@ -39,6 +41,11 @@ type task struct {
 	err        error
 	// sent is the server's reply, for a Sent node.
 	sent *kube.Live
+	// inputChanged is when something that a workload mounts was last seen to change.
+	inputChanged time.Duration
+	// wasServing is set for a webhook that worked before the run. For any other, probe finds out when it can be called.
+	wasServing bool
+	probe      sync.Once
 }
 
 // run walks the graph, with a goroutine for each node.
@@ -47,8 +54,14 @@ type run struct {
 	report  progress.Reporter
 	started time.Time
 
-	// unchanged is fixed at the start, as a step that is being sent may be revised.
-	unchanged map[object.ID]bool
+	// unchanged and existed are fixed at the start, as a step that is being sent may be revised.
+	unchanged, existed map[object.ID]bool
+	// watches is the life of the watches that tasks share, which must outlast the task that starts one.
+	watches context.Context
+	// mounts holds the watches of Secrets and ConfigMaps, by kind and namespace.
+	mounts sync.Map
+	// resynced is set once the namespaces have what the hooks give them.
+	resynced bool
 
 	mu         sync.Mutex
 	tasks      map[*graph.Node]*task
@@ -56,13 +69,18 @@ type run struct {
 }
 
 func newRun(p *plan.Plan, report progress.Reporter) *run {
-	r := &run{Plan: p, report: report, started: time.Now(), tasks: map[*graph.Node]*task{}, unchanged: map[object.ID]bool{}}
+	r := &run{
+		Plan: p, report: report, started: time.Now(), tasks: map[*graph.Node]*task{},
+		unchanged: map[object.ID]bool{}, existed: map[object.ID]bool{},
+	}
 	for _, step := range p.Steps {
 		r.unchanged[step.Entry.ID] = step.Action == plan.Unchanged
+		r.existed[step.Entry.ID] = step.Live != nil
 	}
 	if p.Graph != nil {
 		for _, node := range p.Graph.Nodes {
-			r.tasks[node] = &task{node: node, met: make(chan struct{})}
+			wasServing := node.Stage == graph.Serving && r.unchanged[node.ID] && p.Survey.HasReadyEndpoint(node.Service)
+			r.tasks[node] = &task{node: node, met: make(chan struct{}), wasServing: wasServing}
 		}
 	}
 	r.groupByComponent()
@@ -75,6 +93,7 @@ func (r *run) converge(ctx context.Context) (*Result, error) {
 	}
 	waits, abort := context.WithCancelCause(ctx)
 	defer abort(nil)
+	r.watches = waits
 	var work sync.WaitGroup
 	// The most urgent start first, so that they are first in the queue of writes too.
 	for _, t := range r.byPriority() {
@@ -135,28 +154,12 @@ func (r *run) isWorking(node *graph.Node) bool {
 
 // perform lets a write that has begun finish under ctx, while waits may end sooner.
 func (r *run) perform(ctx, waits context.Context, t *task) (err error) {
-	if !r.isSettled(t.node) {
-		for _, edge := range t.node.Needs {
-			if t.node.Stage != graph.Sent && r.isWorking(edge.To) {
-				continue
-			}
-			select {
-			case <-r.tasks[edge.To].met:
-			case <-waits.Done():
-				return context.Cause(waits)
-			}
-		}
-		r.update(func() { t.active, t.start = true, time.Since(r.started) })
-		switch t.node.Stage {
-		case graph.Sent:
-			err = r.send(ctx, waits, t)
-		case graph.Ready:
-			err = r.awaitReady(waits, t)
-		case graph.Serving:
-			err = r.awaitServing(waits, t)
-		case graph.Exists:
-			err = r.awaitNamespace(waits, t)
-		}
+	switch {
+	case r.isSettled(t.node):
+	case t.node.Optional:
+		err = r.meetOptional(ctx, waits, t)
+	default:
+		err = r.meet(ctx, waits, t)
 	}
 	if err == nil {
 		r.update(func() { t.done, t.end = true, time.Since(r.started) })
@@ -165,15 +168,44 @@ func (r *run) perform(ctx, waits context.Context, t *task) (err error) {
 	return err
 }
 
+// meet waits for a node's needs, and then does its own work.
+func (r *run) meet(ctx, waits context.Context, t *task) error {
+	for _, edge := range t.node.Needs {
+		if t.node.Stage != graph.Sent && r.isWorking(edge.To) {
+			continue
+		}
+		select {
+		case <-r.tasks[edge.To].met:
+		case <-waits.Done():
+			return context.Cause(waits)
+		}
+	}
+	r.update(func() { t.active, t.start = true, time.Since(r.started) })
+	switch t.node.Stage {
+	case graph.Sent:
+		return r.send(ctx, waits, t)
+	case graph.Ready:
+		return r.awaitReady(waits, t)
+	case graph.Serving:
+		return r.awaitServing(waits, t)
+	case graph.Exists:
+		return r.awaitNamespace(waits, t)
+	}
+	return nil
+}
+
 // record puts into inv the seal of each object that was sent.
 func (r *run) record(inv *inventory.Inventory) {
 	for node, t := range r.tasks {
 		step := r.Step(node.ID)
-		if t.sent == nil || step.Entry.Fleeting && !r.tasks[r.Graph.Find(graph.Ready, node.ID)].done {
+		if t.sent == nil || r.awaitsResync(node.ID) || step.Entry.Fleeting && !r.tasks[r.Graph.Find(graph.Ready, node.ID)].done {
 			continue
 		}
 		entry := inv.Entries[node.ID]
 		entry.UID, entry.Seal = t.sent.UID, step.Seal(t.sent)
+		if step.IsSharedAccount() {
+			entry.PullSecrets = strings.Join(fields.PullSecrets(step.Object.Object), " ")
+		}
 		inv.Entries[node.ID] = entry
 	}
 }

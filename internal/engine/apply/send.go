@@ -20,7 +20,8 @@ const cacheLag = 10 * time.Second
 
 func (r *run) send(ctx, waits context.Context, t *task) error {
 	step := r.Step(t.node.ID)
-	backoff := kube.Backoff()
+	r.awaitReachable(waits, t, step)
+	backoff := kube.WebhookBackoff()
 	var firstFailure time.Time
 	for {
 		sent, err := r.sendOnce(ctx, waits, t, step)
@@ -63,6 +64,14 @@ func (r *run) mayBeLag(step *plan.Step, err error) bool {
 }
 
 func (r *run) sendOnce(ctx, waits context.Context, t *task, step *plan.Step) (*kube.Live, error) {
+	if step.IsSharedAccount() {
+		return r.addToAccount(ctx, waits, t, step)
+	}
+	if step.HandOver {
+		if err := r.handOver(ctx, step); err != nil {
+			return nil, err
+		}
+	}
 	client, write := r.Survey.Client, step.Write()
 	write.Priority = t.node.Priority
 	current := step.Live

@@ -97,6 +97,10 @@ func (c *checker) needed(steps []*plan.Step) []access {
 		if step.Action == plan.Create || step.Action == plan.Replace {
 			need(step.Resource, step.Entry.Namespace, "create")
 		}
+		if step.HandOver {
+			need(kube.Namespaces, "", "patch")
+			need(kube.RoleBindings, step.Entry.Name, "patch")
+		}
 		if step.Action == plan.Replace {
 			need(step.Resource, step.Entry.Namespace, "delete")
 		}

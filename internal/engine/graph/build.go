@@ -102,6 +102,9 @@ func (b *builder) register(o *object.Object) {
 		b.pods[id] = pod
 		b.ready(id)
 	}
+	if b.facts.Policy.IsTenant(id.GroupKind()) {
+		b.ready(id)
+	}
 	switch id.GroupKind() {
 	case object.CRD:
 		b.definitions[DefinedKind(o)] = o
@@ -133,6 +136,9 @@ func (b *builder) linkToPlace(o *object.Object) {
 	if namespace := o.GetNamespace(); namespace != "" {
 		n.need(b.namespace(namespace), "is its namespace")
 	}
+	if tenant, found := b.facts.Policy.TenantOf(o.ID(), func(id object.ID) bool { return b.sent(id) != nil }); found {
+		n.need(b.ready(tenant), "has it made")
+	}
 	if crd := b.definitions[o.ID().GroupKind()]; crd != nil {
 		n.need(b.ready(crd.ID()), "defines its kind")
 	}
@@ -143,8 +149,8 @@ func (b *builder) namespace(name string) *Node {
 	if n := b.sent(id); n != nil {
 		return n
 	}
-	for _, kind := range b.facts.Policy.Tenants {
-		if tenant := b.sent(object.NewID(kind, "", name)); tenant != nil {
+	for _, t := range b.facts.Policy.Tenants {
+		if tenant := b.sent(object.NewID(t.Kind, "", name)); tenant != nil {
 			n := b.node(key{stage: Exists, id: id}, nil)
 			n.need(tenant, "makes it")
 			return n

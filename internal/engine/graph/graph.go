@@ -35,7 +35,11 @@ type Node struct {
 	Object *object.Object
 	// Service is set for Serving.
 	Service object.ID
-	Needs   []Edge
+	// Optional is set for Serving if the API server skips all these webhooks while they are down.
+	Optional bool
+	// Silent is set for Serving if a mutating one is skipped, so that nothing shows when an object has missed it.
+	Silent bool
+	Needs  []Edge
 	// Priority is the length of the longest chain that waits for the node.
 	Priority int
 }
@@ -44,6 +48,8 @@ type Node struct {
 type Edge struct {
 	To  *Node
 	Why string
+	// OfPods is set if a webhook admits only the object's pods.
+	OfPods bool
 }
 
 // Bypass is an object that a webhook intercepts although its own backend needs that object first.
@@ -79,9 +85,12 @@ func (n *Node) String() string {
 	return n.ID.String()
 }
 
-func (n *Node) need(to *Node, why string) {
+func (n *Node) need(to *Node, why string) { n.addEdge(Edge{To: to, Why: why}) }
+
+func (n *Node) addEdge(edge Edge) {
+	to := edge.To
 	if to != nil && to != n && (n.Stage == Group || !slices.ContainsFunc(n.Needs, func(e Edge) bool { return e.To == to })) {
-		n.Needs = append(n.Needs, Edge{to, why})
+		n.Needs = append(n.Needs, edge)
 	}
 }
 

@@ -83,7 +83,7 @@ func (b *builder) linkWebhooks() {
 			case needed[n] || backendSetting:
 				b.bypass(g, request)
 			case request.OfPods:
-				n.need(g.serving, "admits its pods ("+g.hook.Name+")")
+				n.addEdge(Edge{To: g.serving, Why: "admits its pods (" + g.hook.Name + ")", OfPods: true})
 			default:
 				n.need(g.serving, "admits it ("+g.hook.Name+")")
 			}
@@ -112,7 +112,10 @@ func (b *builder) guards() []*guard {
 				}
 			}
 			if len(g.requests) > 0 {
+				isFirst := b.index[key{Serving, config.ID(), hook.Service}] == nil
 				g.serving = b.serving(config, hook.Service)
+				g.serving.Optional = !g.hook.Strict && (isFirst || g.serving.Optional)
+				g.serving.Silent = g.serving.Silent || !g.hook.Strict && config.ID().GroupKind() == object.MutatingWebhooks
 				guards = append(guards, g)
 			}
 		}
@@ -155,15 +158,22 @@ func (b *builder) serving(owner *object.Object, service object.ID) *Node {
 	for _, companion := range b.facts.Policy.Companions[owner.ID()] {
 		n.need(b.ready(companion), "is needed by the pods that it admits")
 	}
-	annotations := owner.GetAnnotations()
-	namespace, name, injected := strings.Cut(annotations["cert-manager.io/inject-ca-from"], "/")
+	namespace, name, _ := strings.Cut(owner.GetAnnotations()[injectFromCertificate], "/")
 	n.need(b.ready(object.NewID(object.Certificate, namespace, name)), "provides its CA")
-	if injected || annotations["cert-manager.io/inject-ca-from-secret"] != "" {
+	if AsksForInjection(owner) {
 		for _, injector := range b.certificateControllers("cainjector") {
 			n.need(injector, "injects its CA")
 		}
 	}
 	return n
+}
+
+const injectFromCertificate = "cert-manager.io/inject-ca-from"
+
+// AsksForInjection reports whether an object gets its CA bundle from cert-manager.
+func AsksForInjection(o *object.Object) bool {
+	annotations := o.GetAnnotations()
+	return strings.Contains(annotations[injectFromCertificate], "/") || annotations[injectFromCertificate+"-secret"] != ""
 }
 
 // linkConversions makes objects that are not written in their storage version wait for the webhook that converts them.

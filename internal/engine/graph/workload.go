@@ -26,13 +26,15 @@ func PodTemplate(o *object.Object) *corev1.PodTemplateSpec {
 type Use struct {
 	object.ID
 	Optional bool
+	// Mounted is set for a volume, whose content kubelet keeps up to date.
+	Mounted bool
 }
 
 // Uses lists what a pod in namespace mounts or takes its environment from.
 func Uses(namespace string, pod *corev1.PodSpec) []Use {
 	var uses []Use
 	add := func(kind schema.GroupKind, name string, optional *bool) {
-		uses = append(uses, Use{object.NewID(kind, namespace, name), optional != nil && *optional})
+		uses = append(uses, Use{ID: object.NewID(kind, namespace, name), Optional: optional != nil && *optional})
 	}
 	for _, volume := range pod.Volumes {
 		switch {
@@ -52,6 +54,9 @@ func Uses(namespace string, pod *corev1.PodSpec) []Use {
 				}
 			}
 		}
+	}
+	for i := range uses {
+		uses[i].Mounted = true
 	}
 	for _, containers := range [][]corev1.Container{pod.InitContainers, pod.Containers} {
 		for _, container := range containers {

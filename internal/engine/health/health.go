@@ -49,7 +49,7 @@ func Components(ctx context.Context, s *survey.Survey) ([]Component, error) {
 			byName[c.Name] = c
 		}
 		l := s.Find(entry.ID)
-		verdict := ready.Of(l, s.State)
+		verdict := s.Verdict(l)
 		if err := s.Unreadable[entry.GroupKind()]; err != nil {
 			verdict.Why = err.Error()
 		}

@@ -34,8 +34,10 @@ type Entry struct {
 	Data bool `json:"data,omitempty"`
 	// Key marks a Secret used by a workload with a volume. It is kept as long as its component's claims.
 	Key bool `json:"key,omitempty"`
-	// Shared marks a namespace that existed before the app. It is never deleted.
+	// Shared marks a namespace that existed before the app, or a ServiceAccount that a controller makes. It is never deleted.
 	Shared bool `json:"shared,omitempty"`
+	// PullSecrets are the names, with spaces between, that the app has added to a shared ServiceAccount.
+	PullSecrets string `json:"pullSecrets,omitempty"`
 	// Derived marks what a controller makes for one of our objects: a Certificate's Secret, a StatefulSet's claim.
 	Derived bool `json:"derived,omitempty"`
 	// Fleeting marks a Job that deletes itself when it has finished.

@@ -28,6 +28,11 @@ func Backoff() *wait.Backoff {
 	return &wait.Backoff{Duration: 50 * time.Millisecond, Factor: 2, Jitter: 0.3, Steps: 6, Cap: 1500 * time.Millisecond}
 }
 
+// WebhookBackoff keeps the pauses short for the first seconds, in which a new backend becomes reachable.
+func WebhookBackoff() *wait.Backoff {
+	return &wait.Backoff{Duration: 100 * time.Millisecond, Factor: 1.2, Jitter: 0.2, Steps: 20, Cap: 1500 * time.Millisecond}
+}
+
 // Pause waits for the next step of backoff, and reports whether ctx is still alive.
 func Pause(ctx context.Context, backoff *wait.Backoff) bool {
 	select {

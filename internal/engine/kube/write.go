@@ -15,6 +15,9 @@ import (
 // Manager is kfctl's name in managedFields.
 const Manager = "kfctl"
 
+// annotator is the manager of single annotations, which do not make kfctl an object's installer.
+const annotator = "kfctl-annotate"
+
 // Urgent is the priority of writes that must not queue behind the app's objects.
 const Urgent = 1 << 30
 
@@ -47,6 +50,21 @@ func (c *Client) Merge(ctx context.Context, w Write, patch any) (*Live, error) {
 	return c.send(ctx, w, patch, func() *rest.Request { return c.patch(w, types.MergePatchType) })
 }
 
+// Annotate sets one annotation of an object that need not be the app's. An empty value removes it.
+func (c *Client) Annotate(ctx context.Context, r Resource, id object.ID, name, value string) error {
+	var patch struct {
+		Metadata struct {
+			Annotations map[string]*string `json:"annotations"`
+		} `json:"metadata"`
+	}
+	patch.Metadata.Annotations = map[string]*string{name: nil}
+	if value != "" {
+		patch.Metadata.Annotations[name] = &value
+	}
+	_, err := c.Merge(ctx, Write{Resource: r, ID: id, Manager: annotator, Priority: Urgent - 1}, patch)
+	return err
+}
+
 // Create makes a new object.
 func (c *Client) Create(ctx context.Context, w Write, content any) (*Live, error) {
 	return c.send(ctx, w, content, func() *rest.Request {
@@ -64,10 +82,21 @@ func (c *Client) Update(ctx context.Context, w Write, content any) (*Live, error
 // Delete removes the object with l's UID, and never its successor.
 // It reports whether the object lingers, held by finalizers or a grace period.
 func (c *Client) Delete(ctx context.Context, r Resource, l *Live) (lingers bool, err error) {
+	return c.delete(ctx, r, l, nil)
+}
+
+// ShortenGrace gives a pod that is being deleted only so many seconds to end.
+func (c *Client) ShortenGrace(ctx context.Context, pod *Live, seconds int64) error {
+	_, err := c.delete(ctx, Pods, pod, &seconds)
+	return err
+}
+
+func (c *Client) delete(ctx context.Context, r Resource, l *Live, graceSeconds *int64) (lingers bool, err error) {
 	options, err := json.Marshal(metav1.DeleteOptions{
-		TypeMeta:          metav1.TypeMeta{APIVersion: "v1", Kind: "DeleteOptions"},
-		Preconditions:     &metav1.Preconditions{UID: &l.UID},
-		PropagationPolicy: new(metav1.DeletePropagationBackground),
+		GracePeriodSeconds: graceSeconds,
+		TypeMeta:           metav1.TypeMeta{APIVersion: "v1", Kind: "DeleteOptions"},
+		Preconditions:      &metav1.Preconditions{UID: &l.UID},
+		PropagationPolicy:  new(metav1.DeletePropagationBackground),
 	})
 	if err != nil {
 		return false, err

@@ -22,6 +22,10 @@ func (p *Plan) compare(ctx context.Context) error {
 	for i, step := range p.Steps {
 		ids[i] = step.Entry.ID
 	}
+	accounts := slices.DeleteFunc(slices.Clone(ids), func(id object.ID) bool { return !p.isTenantsAccount(id) })
+	if err := p.Survey.LookUpServiceAccounts(ctx, accounts); err != nil {
+		return err
+	}
 	if err := p.Survey.LookUp(ctx, ids); err != nil {
 		return err
 	}
@@ -59,6 +63,10 @@ func (p *Plan) compare(ctx context.Context) error {
 func (p *Plan) decide(step *Step) {
 	l, recorded := step.Live, p.Survey.Store.Current.Entries[step.Entry.ID]
 	exists := l != nil && l.DeletionTimestamp == nil
+	if p.isTenantsAccount(step.Entry.ID) && (!exists || !p.Survey.Owns(l)) {
+		p.decideSharedAccount(step)
+		return
+	}
 	if exists && !p.Survey.Owns(l) && step.Entry.GroupKind() == object.Namespace &&
 		(!p.Adopt || recorded.Shared || isSystemNamespace(l.Name)) {
 		step.Entry.Shared, step.manager = true, p.Survey.SharedManager()

@@ -20,7 +20,7 @@ import (
 // explain reads the objects that will change, and finds their diffs and the changes that the server would refuse.
 func (p *Plan) explain(ctx context.Context) error {
 	steps := slices.DeleteFunc(p.Writes(), func(step *Step) bool {
-		return step.Action != Update || step.Live == nil || step.Adopt && !p.Adopt
+		return step.Action != Update || step.Live == nil || step.Adopt && !p.Adopt || step.IsSharedAccount()
 	})
 	if err := live.Each(ctx, steps, p.readContent); err != nil {
 		return err
@@ -85,7 +85,7 @@ func (p *Plan) MustReplace(ctx context.Context, step *Step, why string) error {
 		return err
 	case owned != nil:
 		p.Faults.Add(refusal.WithCure("replacing it would delete %s, which it owns; undo the change, or first end that ownership", owned.ID))
-	case !p.Recreate:
+	case !p.Recreate && !slices.Contains(p.Policy.Replaceable, step.Entry.ID):
 		p.Faults.Add(refusal.WithCure("pass --recreate to delete it and create it again"))
 	}
 	return nil

@@ -17,7 +17,7 @@ func (p *Plan) Verdict(step *Step) ready.Verdict {
 	if step.Live == nil && step.Action == Unchanged {
 		return ready.Verdict{Ready: true}
 	}
-	return ready.Of(step.Live, p.Survey.State)
+	return p.Survey.Verdict(step.Live)
 }
 
 // order builds the graph, unless the app is unchanged and ready.

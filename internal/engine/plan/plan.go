@@ -60,6 +60,8 @@ type Step struct {
 	Adopt bool
 	// Lift is set on a webhook configuration that is removed for the run, as it blocks the repair of its own backend.
 	Lift bool
+	// HandOver is set on a tenant whose namespace names another owner than it will.
+	HandOver bool
 
 	hash, manager string
 	autoscaled    bool
@@ -99,11 +101,11 @@ func Make(ctx context.Context, client *kube.Client, input Input) (*Plan, error) 
 		}
 	}
 	var err error
-	if p.Survey, err = survey.Take(ctx, client, input.AppID, kinds); err != nil {
+	if p.Survey, err = survey.Take(ctx, client, input.AppID, input.Policy, kinds); err != nil {
 		return nil, err
 	}
 	p.placeInNamespaces()
-	for _, stage := range []func(context.Context) error{p.compare, p.explain, p.decideRemoval, p.order} {
+	for _, stage := range []func(context.Context) error{p.compare, p.checkTenants, p.explain, p.decideRemoval, p.order} {
 		if err := stage(ctx); err != nil {
 			return nil, err
 		}
@@ -141,6 +143,8 @@ func (s *Step) Write() kube.Write {
 // Seal is what the inventory records once l is the result of the step.
 func (s *Step) Seal(l *kube.Live) string {
 	switch {
+	case s.IsSharedAccount():
+		return s.hash
 	case s.Entry.Shared:
 		// A shared namespace cannot carry one app's hash.
 		return s.Ownership(l).Seal(s.hash)

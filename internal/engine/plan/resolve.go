@@ -11,6 +11,7 @@ import (
 	"github.com/kfctl/kfctl/internal/engine/graph"
 	"github.com/kfctl/kfctl/internal/engine/inventory"
 	"github.com/kfctl/kfctl/internal/engine/kube"
+	"github.com/kfctl/kfctl/internal/engine/policy"
 	"github.com/kfctl/kfctl/internal/fault"
 	"github.com/kfctl/kfctl/internal/object"
 )
@@ -104,9 +105,8 @@ func (p *Plan) placeInNamespaces() {
 
 // provides reports whether the app renders a namespace, or the tenant that makes it.
 func (p *Plan) provides(namespace string) bool {
-	return slices.ContainsFunc(append([]schema.GroupKind{object.Namespace}, p.Policy.Tenants...), func(kind schema.GroupKind) bool {
-		return p.steps[object.NewID(kind, "", namespace)] != nil
-	})
+	isRendered := func(kind schema.GroupKind) bool { return p.steps[object.NewID(kind, "", namespace)] != nil }
+	return isRendered(object.Namespace) || slices.ContainsFunc(p.Policy.Tenants, func(t policy.Tenant) bool { return isRendered(t.Kind) })
 }
 
 func (p *Plan) addNamespace(name, component string) {

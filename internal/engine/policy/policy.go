@@ -12,18 +12,24 @@ import (
 
 // Policy is knowledge of an application. The zero value suits plain Kubernetes.
 type Policy struct {
-	// Tenants are cluster-scoped kinds whose controller makes a namespace of the same name and owns it. They are data.
-	Tenants []schema.GroupKind
+	// Tenants are the kinds that own a namespace. They are data.
+	Tenants []Tenant
 	// Companions lists, by webhook configuration, the workloads that admitted pods need as well.
 	Companions map[object.ID][]object.ID
 	// ByProducts are made by the app's controllers with no owner reference. Fields are shell patterns; an empty namespace is any.
 	ByProducts []object.ID
+	// Leftovers are what the app's controllers make outside its namespaces.
+	Leftovers []Leftover
+	// Hooks give namespaces their settings. A run that changes one waits until the namespaces have the new ones.
+	Hooks []Hook
+	// DrainOnly names the namespaces whose pods are slow to end only in order to drain requests.
+	// When such a namespace goes, their Services have gone before, so they are given little time.
+	DrainOnly []string
+	// Replaceable objects hold no state, and are replaced without --recreate when an immutable field changes.
+	Replaceable []object.ID
 	// ReuseHints says, by component, how to use a copy that the cluster already has.
 	ReuseHints map[string]string
 }
-
-// IsTenant reports whether objects of the kind own a namespace.
-func (p Policy) IsTenant(kind schema.GroupKind) bool { return slices.Contains(p.Tenants, kind) }
 
 // IsData reports whether every object of the kind is user data.
 func (p Policy) IsData(kind schema.GroupKind) bool {
@@ -44,12 +50,20 @@ var kubernetesByProducts = []object.ID{
 
 // IsByProduct reports whether an object is made by Kubernetes or by the app's controllers, and so is nobody's loss.
 func (p Policy) IsByProduct(id object.ID) bool {
+	return MatchesAny(kubernetesByProducts, id) || MatchesAny(p.ByProducts, id)
+}
+
+// Matches reports whether an object fits a pattern, whose fields are shell patterns. An empty namespace is any.
+func Matches(pattern, id object.ID) bool {
 	matches := func(pattern, name string) bool {
 		ok, _ := path.Match(pattern, name)
 		return ok
 	}
-	return slices.ContainsFunc(slices.Concat(kubernetesByProducts, p.ByProducts), func(pattern object.ID) bool {
-		return matches(pattern.Group, id.Group) && matches(pattern.Kind, id.Kind) && matches(pattern.Name, id.Name) &&
-			(pattern.Namespace == "" || matches(pattern.Namespace, id.Namespace))
-	})
+	return matches(pattern.Group, id.Group) && matches(pattern.Kind, id.Kind) && matches(pattern.Name, id.Name) &&
+		(pattern.Namespace == "" || matches(pattern.Namespace, id.Namespace))
+}
+
+// MatchesAny reports whether an object fits one of the patterns.
+func MatchesAny(patterns []object.ID, id object.ID) bool {
+	return slices.ContainsFunc(patterns, func(pattern object.ID) bool { return Matches(pattern, id) })
 }

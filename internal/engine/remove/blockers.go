@@ -32,10 +32,19 @@ func (e *execution) blockers(ctx context.Context, items []*Item) fault.List {
 			faults.Add(fault.New(item.String(), "a pod still uses it").WithCure("delete that pod"))
 		default:
 			faults.Add(fault.New(item.String(), "it is held by the finalizers [%s]", strings.Join(l.Finalizers, ", ")).
-				WithCure("repair the controller that clears them; delete --delete-data clears those of the app's own kinds"))
+				WithCure("delete what still uses it, or repair its controller; if that is gone for good: %s", clearFinalizersCommand(item)))
 		}
 	}
 	return faults
+}
+
+func clearFinalizersCommand(item *Item) string {
+	command := "kubectl"
+	if item.Namespace != "" {
+		command += " -n " + item.Namespace
+	}
+	resource := strings.TrimSuffix(item.Resource.Plural+"."+item.Group, ".")
+	return command + " patch " + resource + " " + item.Name + ` --type merge -p '{"metadata":{"finalizers":null}}'`
 }
 
 func (e *execution) namespaceBlocker(ctx context.Context, l *kube.Live) *fault.Fault {

@@ -37,12 +37,14 @@ type Item struct {
 	inventory.Entry
 	Resource kube.Resource
 	Live     *kube.Live
+	// leftover marks what one of the app's controllers made. It is not in the inventory.
+	leftover bool
 }
 
 // Plan is the outcome for each object that is leaving and still exists.
 type Plan struct {
 	Delete, Keep []*Item
-	// Release are shared namespaces, from which only our own fields go.
+	// Release are shared objects, from which only our own fields go.
 	Release []*Item
 
 	// TenantClaims are the claims that go along with tenants' namespaces.
@@ -69,15 +71,28 @@ func Decide(ctx context.Context, request Request) (*Plan, error) {
 	} else {
 		p.keepData(items)
 	}
-	if slices.ContainsFunc(items, isDoomed) {
-		c, err := takeCensus(ctx, request, items)
+	webhooks, err := p.findDeadWebhooks(ctx, items)
+	if err != nil {
+		return nil, err
+	}
+	leftovers, err := p.findLeftovers(ctx, items)
+	if err != nil {
+		return nil, err
+	}
+	items = append(items, webhooks...)
+	if all := slices.Concat(items, slices.Concat(leftovers...)); slices.ContainsFunc(all, isDoomed) {
+		c, err := takeCensus(ctx, request, all)
 		if err == nil {
 			err = c.keepOwnersOfData(ctx)
+		}
+		if err == nil {
+			err = c.keepInUse(ctx, items)
 		}
 		if err != nil {
 			return nil, err
 		}
 		c.keepContainers()
+		items = append(items, c.settleLeftovers(leftovers)...)
 		p.dependents = c.dependents()
 		for _, l := range c.sorted() {
 			if l.ID.GroupKind() == object.Claim && c.items[l.UID] == nil && isTenantNamespace(c.namespaces[l.Namespace]) {
@@ -164,7 +179,8 @@ func (p *Plan) tenants(ctx context.Context, items []*Item) ([]*Item, error) {
 		ours[item.ID] = true
 	}
 	var found []*Item
-	for _, kind := range p.request.Policy.Tenants {
+	for _, tenant := range p.request.Policy.Tenants {
+		kind := tenant.Kind
 		r, served := s.Client.Catalog.Kind(kind)
 		if !served {
 			continue
@@ -207,10 +223,10 @@ func (p *Plan) Record(inv *inventory.Inventory) {
 	}
 }
 
-// Recheck decides again just before deleting, since foreign objects may have appeared. It never deletes more than p,
-// and returns inventory.ErrStale if a tenant has appeared that nobody has agreed to delete.
+// Recheck decides again just before deleting, since foreign objects may have appeared. It deletes no more than p
+// but for controllers' leftovers, and returns inventory.ErrStale if a tenant has appeared that nobody has agreed to delete.
 func (p *Plan) Recheck(ctx context.Context) (*Plan, error) {
-	if !slices.ContainsFunc(p.Delete, isContainer) {
+	if !slices.ContainsFunc(p.Delete, func(item *Item) bool { return isContainer(item) || item.leftover }) {
 		return p, nil
 	}
 	again, err := Decide(ctx, p.request)
@@ -226,7 +242,7 @@ func (p *Plan) Recheck(ctx context.Context) (*Plan, error) {
 	for _, item := range p.Delete {
 		agreed[item.ID] = true
 	}
-	if slices.ContainsFunc(again.Delete, func(item *Item) bool { return !agreed[item.ID] }) {
+	if slices.ContainsFunc(again.Delete, func(item *Item) bool { return !agreed[item.ID] && !item.leftover }) {
 		return nil, inventory.ErrStale
 	}
 	return again, nil

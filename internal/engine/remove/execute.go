@@ -9,7 +9,6 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/kfctl/kfctl/internal/engine/fields"
@@ -28,17 +27,24 @@ type stage int
 const (
 	// Webhooks go first: one that outlived its backend would refuse the deletions and finalizer updates that follow.
 	interceptors stage = iota
+	// A tenant's controller puts its namespace back for as long as the tenant exists.
+	tenants
+	// What users have in their namespaces may hold the app's custom objects, by a finalizer on those.
+	tenantNamespaces
 	// Custom objects and their CRDs go while the controllers that hold their finalizers still run.
 	customObjects
-	// A tenant's controller puts its namespace back for as long as the tenant exists.
-	tenantNamespaces
 	definitions
 	workloads
 	others
+	// A controller that still ran would put its leftovers back.
+	leftovers
 	namespaces
 )
 
-var stageNames = [...]string{"webhooks", "custom objects", "users' namespaces", "CRDs", "workloads", "other objects", "namespaces"}
+var stageNames = [...]string{
+	"webhooks", "owners of namespaces", "users' namespaces", "custom objects", "CRDs", "workloads", "other objects",
+	"controllers' leftovers", "namespaces",
+}
 
 // How long controllers get to clear their finalizers under DeleteData, if any of ours runs and if none does.
 const (
@@ -46,11 +52,15 @@ const (
 	absentGrace  = time.Second
 )
 
-func stageOf(item *Item) stage {
+func (p *Plan) stageOf(item *Item) stage {
 	kind := item.GroupKind()
 	switch {
 	case webhook.IsConfig(kind) || kind == object.APIService:
 		return interceptors
+	case item.leftover:
+		return leftovers
+	case p.request.Policy.IsTenant(kind):
+		return tenants
 	case kind == object.CRD:
 		return definitions
 	case isTenantNamespace(item):
@@ -79,12 +89,18 @@ type execution struct {
 func (p *Plan) Execute(ctx context.Context, verb string, report progress.Reporter) error {
 	e := &execution{Plan: p, client: p.request.Survey.Client, report: report, verb: verb}
 	for _, item := range p.Delete {
-		e.stages[stageOf(item)] = append(e.stages[stageOf(item)], item)
+		s := p.stageOf(item)
+		e.stages[s] = append(e.stages[s], item)
 	}
 	if err := e.stopAggregating(ctx); err != nil {
 		return err
 	}
 	for s := range e.stages {
+		if stage(s) == leftovers {
+			if err := e.afterControllers(ctx); err != nil {
+				return err
+			}
+		}
 		if err := e.run(ctx, stage(s)); err != nil {
 			return err
 		}
@@ -93,6 +109,20 @@ func (p *Plan) Execute(ctx context.Context, verb string, report progress.Reporte
 		return err
 	}
 	return live.Each(ctx, p.Release, e.release)
+}
+
+// afterControllers does what the app's controllers would undo while they ran.
+func (e *execution) afterControllers(ctx context.Context) error {
+	abandoned := e.abandonedKinds()
+	needsQuiet := func(item *Item) bool { return item.leftover || e.isDraining(item.Name) }
+	if len(abandoned) > 0 || slices.ContainsFunc(e.Delete, needsQuiet) {
+		e.awaitPods(ctx)
+	}
+	e.releaseKept(ctx, abandoned)
+	if err := e.sweepWebhooks(ctx); err != nil {
+		return err
+	}
+	return context.Cause(ctx)
 }
 
 func (e *execution) run(ctx context.Context, s stage) error {
@@ -128,7 +158,7 @@ func (e *execution) run(ctx context.Context, s stage) error {
 	finished := make(chan struct{})
 	go func() { work.Wait(); close(finished) }()
 	var err error
-	if s >= customObjects && s <= definitions {
+	if s >= tenants && s <= definitions {
 		err = e.clearFinalizersIfStuck(ctx, finished)
 	}
 	<-finished
@@ -183,18 +213,4 @@ func (e *execution) clearFinalizersIfStuck(ctx context.Context, finished <-chan 
 		}
 		return nil
 	})
-}
-
-// release takes our labels off a shared namespace, by applying nothing.
-func (e *execution) release(ctx context.Context, item *Item) error {
-	// The UID keeps the apply from creating a namespace that has gone meanwhile.
-	empty := metav1.PartialObjectMetadata{
-		TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "Namespace"},
-		ObjectMeta: metav1.ObjectMeta{Name: item.Name, UID: item.Live.UID},
-	}
-	_, err := e.client.Apply(ctx, kube.Write{Resource: item.Resource, ID: item.ID, Manager: e.request.Survey.SharedManager()}, empty)
-	if err != nil && !apierrors.IsConflict(err) && !apierrors.IsInvalid(err) {
-		return fmt.Errorf("%s: cannot take the app's labels off it: %w", item.ID, err)
-	}
-	return nil
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/kfctl/kfctl/internal/engine/inventory"
 	"github.com/kfctl/kfctl/internal/engine/kube"
 	"github.com/kfctl/kfctl/internal/engine/live"
+	"github.com/kfctl/kfctl/internal/engine/policy"
 	"github.com/kfctl/kfctl/internal/engine/ready"
 	"github.com/kfctl/kfctl/internal/object"
 )
@@ -29,13 +30,18 @@ type Survey struct {
 	// Unreadable kinds could not be listed, because the webhook that converts them is down.
 	Unreadable map[schema.GroupKind]error
 
+	policy   policy.Policy
 	mu       sync.Mutex
+	admins   map[schema.GroupKind]*AdminBindings
 	unmarked map[object.ID]*kube.Live
 }
 
 // Take reads the inventory, all namespaces, and the app's objects of the given kinds and of the inventory's.
-func Take(ctx context.Context, client *kube.Client, appID string, kinds []kube.Resource) (*Survey, error) {
-	s := &Survey{State: live.New(client), AppID: appID, Unreadable: map[schema.GroupKind]error{}, unmarked: map[object.ID]*kube.Live{}}
+func Take(ctx context.Context, client *kube.Client, appID string, known policy.Policy, kinds []kube.Resource) (*Survey, error) {
+	s := &Survey{
+		State: live.New(client), AppID: appID, Unreadable: map[schema.GroupKind]error{},
+		policy: known, admins: map[schema.GroupKind]*AdminBindings{}, unmarked: map[object.ID]*kube.Live{},
+	}
 	opened := make(chan error, 1)
 	go func() {
 		var err error
@@ -58,6 +64,9 @@ func Take(ctx context.Context, client *kube.Client, appID string, kinds []kube.R
 	if err := s.loadKinds(ctx, kinds); err != nil {
 		return nil, err
 	}
+	if err := s.loadTenancy(ctx); err != nil {
+		return nil, err
+	}
 	return s, s.loadStatusInputs(ctx)
 }
 
@@ -66,7 +75,8 @@ func (s *Survey) Query(r kube.Resource) kube.Query {
 	if r.GroupKind() == object.Namespace {
 		return kube.Query{Resource: r}
 	}
-	return kube.Query{Resource: r, Labels: object.AppLabel + "=" + s.AppID, Full: ready.HasStatus(r.GroupKind())}
+	full := ready.HasStatus(r.GroupKind()) || s.policy.IsTenant(r.GroupKind())
+	return kube.Query{Resource: r, Labels: object.AppLabel + "=" + s.AppID, Full: full}
 }
 
 func (s *Survey) loadKinds(ctx context.Context, kinds []kube.Resource) error {
@@ -144,13 +154,17 @@ func (s *Survey) LookUp(ctx context.Context, ids []object.ID) error {
 		if err != nil {
 			return fmt.Errorf("cannot read %s: %w", r.Plural, err)
 		}
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		for _, l := range found {
-			s.unmarked[l.ID] = l
-		}
+		s.remember(found)
 		return nil
 	})
+}
+
+func (s *Survey) remember(found []*kube.Live) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, l := range found {
+		s.unmarked[l.ID] = l
+	}
 }
 
 func (s *Survey) search(ctx context.Context, r kube.Resource, ids map[object.ID]bool) (found []*kube.Live, err error) {
@@ -170,5 +184,5 @@ func (s *Survey) search(ctx context.Context, r kube.Resource, ids map[object.ID]
 	return found, nil
 }
 
-// SharedManager is the app's name in the managedFields of a namespace that other apps may apply too.
+// SharedManager is the app's name in the managedFields of a shared object, which other apps may apply too.
 func (s *Survey) SharedManager() string { return kube.Manager + "-" + s.AppID }

@@ -9,7 +9,20 @@ import (
 
 // Policy is what the engine cannot read from Kubeflow's objects. It holds for any app, as a user's own may carry the same parts.
 var Policy = policy.Policy{
-	Tenants: []schema.GroupKind{ProfileKind},
+	Tenants: []policy.Tenant{{
+		Kind:            ProfileKind,
+		OwnerPath:       []string{"spec", "owner", "name"},
+		OwnerAnnotation: "owner",
+		AdminBinding:    "namespaceAdmin",
+		// The dashboard finds a user's namespaces by this annotation.
+		RecordAnnotation: "user",
+		OwnerRecords: []object.ID{
+			object.NewID(object.RoleBinding, "", "namespaceAdmin"),
+			object.NewID(authorizationPolicy, "", "ns-owner-access-istio"),
+		},
+		ServiceAccounts: []string{"default", "default-editor", "default-viewer"},
+		RenameHint:      "choose another name for the Profile (for a user of app.yaml, the field profile)",
+	}},
 	Companions: map[object.ID][]object.ID{
 		object.NewID(object.MutatingWebhooks, "", "istio-sidecar-injector"): {
 			object.NewID(object.DaemonSet, "kube-system", "istio-cni-node"),
@@ -17,7 +30,7 @@ var Policy = policy.Policy{
 		},
 	},
 	ByProducts: []object.ID{
-		{Group: "dex.coreos.com", Kind: "*", Name: "*"},
+		{Group: "dex.coreos.com", Kind: "*", Namespace: "auth", Name: "*"},
 		{Kind: "Secret", Namespace: "cert-manager", Name: "cert-manager-webhook-ca"},
 		{Kind: "Secret", Namespace: GatewayNamespace, Name: "istio-ca-secret"},
 		{Kind: "ConfigMap", Namespace: GatewayNamespace, Name: "istio-*leader"},
@@ -25,8 +38,43 @@ var Policy = policy.Policy{
 		{Kind: "Service", Namespace: "knative-serving", Name: "autoscaler-bucket-*"},
 		{Kind: "Secret", Name: "spark-operator-webhook-certs"},
 	},
+	Leftovers: []policy.Leftover{
+		{Of: deployment("istiod*"), Images: []string{"pilot"}, Objects: []object.ID{
+			object.NewID(object.ConfigMap, "", "istio-ca-root-cert"), object.NewID(object.ConfigMap, "", "istio-ca-crl"),
+		}},
+		{Of: deployment("cert-manager"), Images: []string{"cert-manager-controller"}, Objects: []object.ID{
+			object.NewID(lease, "kube-system", "cert-manager-controller"),
+		}},
+		{Of: deployment("cert-manager-cainjector"), Images: []string{"cert-manager-cainjector"}, Objects: []object.ID{
+			object.NewID(lease, "kube-system", "cert-manager-cainjector-leader-election*"),
+		}},
+		{Of: deployment("dex"), Images: []string{"dex"}, Objects: []object.ID{object.NewID(object.CRD, "", "*.dex.coreos.com")}},
+	},
+	Hooks: []policy.Hook{{
+		Deployment: ProfileHook,
+		Namespaces: "pipelines.kubeflow.org/enabled=true",
+		Attachments: []object.ID{
+			object.NewID(object.Secret, "", ObjectStoreSecret.Name),
+			object.NewID(object.ConfigMap, "", LauncherConfig.Name),
+			object.NewID(object.ConfigMap, "", "artifact-repositories"),
+			object.NewID(object.ConfigMap, "", "metadata-grpc-configmap"),
+		},
+		Mark: "metacontroller.k8s.io/decorator-controller",
+	}},
+	DrainOnly: []string{"knative-serving"},
+	// 26.03.1 changes these selectors and this role.
+	Replaceable: []object.ID{
+		object.NewID(object.Deployment, "kubeflow-system", "jobset-controller-manager"),
+		object.NewID(object.Deployment, Namespace, "profiles-deployment"),
+		object.NewID(object.ClusterRoleBinding, "", "llmisvc-manager-rolebinding"),
+	},
 	ReuseHints: map[string]string{
 		CertManager: "use the cluster's own, by adding cert-manager to kubeflow.reuse in app.yaml",
 		Istio:       "use the cluster's own, by adding istio to kubeflow.reuse in app.yaml",
 	},
 }
+
+var lease = schema.GroupKind{Group: "coordination.k8s.io", Kind: "Lease"}
+
+// deployment is a pattern for a Deployment in any namespace.
+func deployment(name string) object.ID { return object.NewID(object.Deployment, "", name) }

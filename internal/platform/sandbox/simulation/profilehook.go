@@ -74,7 +74,7 @@ func (h *profileHook) forOutsideBucket(namespace string) ([]*custom, error) {
 	objects = append(objects, keysSecret(h.env["AWS_ACCESS_KEY_ID"], h.env["AWS_SECRET_ACCESS_KEY"]))
 	if revision := h.env["KFCTL_REVISION"]; revision != "" {
 		for _, obj := range objects {
-			annotate(obj, "kfctl/revision", revision)
+			annotate(obj, "kfctl/hook-revision", revision)
 		}
 	}
 	return objects, nil

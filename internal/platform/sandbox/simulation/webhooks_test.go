@@ -7,6 +7,9 @@ import (
 	"strings"
 	"testing"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
 	"github.com/kfctl/kfctl/internal/platform/sandbox/pki"
 	"github.com/kfctl/kfctl/internal/testenv"
 )
@@ -107,8 +110,13 @@ func TestConversionWebhook(t *testing.T) {
 		definition("widgets", "example.com", "Widget", "Namespaced",
 			"conversion: {strategy: Webhook, webhook: {conversionReviewVersions: [v1], clientConfig: {service: {name: converter, namespace: NS}}}}"))
 	s.await("apiextensions.k8s.io/v1 CustomResourceDefinition widgets.example.com", "{.spec.conversion}", "caBundle")
-	s.apply("{apiVersion: example.com/v1, kind: Widget, metadata: {name: one, namespace: NS}, size: 3}")
-	s.await("example.com/v2 Widget one", "{.apiVersion} {.size}", "example.com/v2 3")
+	testenv.Eventually(t, func() error {
+		widget := &unstructured.Unstructured{Object: map[string]any{"apiVersion": "example.com/v2", "kind": "Widget", "size": int64(3)}}
+		widget.SetName("one")
+		_, err := s.cluster.Resource(t, "example.com/v2", "Widget", s.namespace).Create(t.Context(), widget, metav1.CreateOptions{})
+		return err
+	})
+	s.await("example.com/v1 Widget one", "{.apiVersion} {.size}", "example.com/v1 3")
 }
 
 func TestKnativeFillsInItsRules(t *testing.T) {

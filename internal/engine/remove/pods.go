@@ -1,0 +1,59 @@
+package remove
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/kfctl/kfctl/internal/engine/kube"
+	"github.com/kfctl/kfctl/internal/engine/live"
+	"github.com/kfctl/kfctl/internal/object"
+)
+
+const (
+	// stopTime bounds the wait for pods to be told to stop, and exitTime the further wait for them to be gone.
+	stopTime = 30 * time.Second
+	exitTime = 2 * time.Second
+	// shortGrace is in seconds. It is not 0, so kubelet still stops the containers before the pod goes.
+	shortGrace = 1
+)
+
+// isDraining reports whether a namespace goes, and its pods would outstay that only to drain requests.
+func (e *execution) isDraining(namespace string) bool {
+	return slices.Contains(e.request.Policy.DrainOnly, namespace) &&
+		slices.ContainsFunc(e.Delete, func(item *Item) bool { return item.ID == object.NewID(object.Namespace, "", namespace) })
+}
+
+// awaitPods waits until the deleted workloads' pods are stopping, so that none puts back what is removed next.
+// Pods that only drain are cut short and awaited: the namespace controller would sleep for half of their grace period.
+// If pods cannot be read or do not stop, the run goes on.
+func (e *execution) awaitPods(ctx context.Context) {
+	workloads := slices.DeleteFunc(slices.Clone(e.Delete), func(item *Item) bool { return !object.IsWorkload(item.GroupKind()) })
+	ctx, cancel := context.WithTimeout(ctx, stopTime)
+	defer cancel()
+	state, q := live.New(e.client), kube.Query{Resource: kube.Pods}
+	if len(workloads) == 0 || state.Load(ctx, q) != nil {
+		return
+	}
+	state.Follow(ctx, q)
+	anyPod := []object.ID{object.NewID(object.Pod, "", "")}
+	pods := func() []*kube.Live {
+		return slices.DeleteFunc(state.All(object.Pod), func(pod *kube.Live) bool {
+			return !slices.ContainsFunc(workloads, func(item *Item) bool { return kube.IsPodOf(pod, item.ID) })
+		})
+	}
+	_ = state.Await(ctx, anyPod, func() bool {
+		stopping := true
+		for _, pod := range pods() {
+			grace, draining := pod.DeletionGracePeriodSeconds, e.isDraining(pod.Namespace)
+			if draining && grace != nil && *grace > shortGrace {
+				_ = e.client.ShortenGrace(ctx, pod, shortGrace)
+			}
+			stopping = stopping && grace != nil && !draining
+		}
+		return stopping
+	})
+	ctx, cancel = context.WithTimeout(ctx, exitTime)
+	defer cancel()
+	_ = state.Await(ctx, anyPod, func() bool { return len(pods()) == 0 })
+}

@@ -1,0 +1,62 @@
+package remove
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/kfctl/kfctl/internal/engine/fields"
+	"github.com/kfctl/kfctl/internal/engine/kube"
+	"github.com/kfctl/kfctl/internal/object"
+)
+
+// release takes the app's fields off a shared object, by applying none.
+func (e *execution) release(ctx context.Context, item *Item) error {
+	var err error
+	if item.GroupKind() == object.ServiceAccount {
+		err = e.releaseAccount(ctx, item)
+	} else {
+		err = e.applyShared(ctx, item, bare(item))
+	}
+	if err != nil && !apierrors.IsConflict(err) && !apierrors.IsInvalid(err) && !apierrors.IsNotFound(err) {
+		return fmt.Errorf("%s: cannot take the app's fields off it: %w", item.ID, err)
+	}
+	return nil
+}
+
+// releaseAccount leaves the pull secrets that others have added, which are in one field with the app's.
+func (e *execution) releaseAccount(ctx context.Context, item *Item) error {
+	for {
+		l, err := e.client.Get(ctx, item.Resource, item.ID)
+		if err != nil || l == nil || l.UID != item.Live.UID {
+			return err
+		}
+		others := fields.MergePullSecrets(fields.PullSecrets(kube.As[map[string]any](l)), strings.Fields(item.PullSecrets), nil)
+		account := bare(item)
+		account.SetResourceVersion(l.ResourceVersion)
+		fields.SetPullSecrets(account, others)
+		err = e.applyShared(ctx, item, account)
+		if err == nil && len(others) == 0 {
+			return e.applyShared(ctx, item, bare(item))
+		}
+		if !apierrors.IsConflict(err) {
+			return err
+		}
+	}
+}
+
+// bare has only an item's identity. The UID keeps an apply from creating an object that has gone meanwhile.
+func bare(item *Item) *object.Object {
+	o := object.New(item.Component, map[string]any{})
+	o.SetGroupVersionKind(item.Resource.GroupVersionKind)
+	o.SetName(item.Name)
+	o.SetUID(item.Live.UID)
+	return o
+}
+
+func (e *execution) applyShared(ctx context.Context, item *Item, o *object.Object) error {
+	_, err := e.client.Apply(ctx, kube.Write{Resource: item.Resource, ID: item.ID, Manager: e.request.Survey.SharedManager()}, o.Object)
+	return err
+}
