@@ -1,14 +1,31 @@
 package e2e
 
 import (
+	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/kfctl/kfctl/internal/testenv"
 )
 
 func withPodAnnotation(workload, annotation string) string {
 	return strings.Replace(workload, "template: {metadata: {", "template: {metadata: {annotations: {"+annotation+"}, ", 1)
+}
+
+func TestWhatOthersWaitForIsSentFirst(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, siteNamespace, widgetCRD("v1"), configMap("idle", "a: b"), secret("guarded", "a: b"),
+		deployment("gate", "gate:1", "", ""), service("gate"), admission("Validating", "", "secrets", ""))
+	start := time.Now()
+	s.ok("apply")
+	var order []string
+	for _, write := range s.writes(start) {
+		order = append(order, write.Object.Resource)
+	}
+	if len(order) != 7 || !slices.Equal(order[:3], []string{"namespaces", "services", "deployments"}) {
+		t.Errorf("want the webhook's backend first, and each object once: %q", order)
+	}
 }
 
 func TestOptionalWebhookWhoseCAComesLastIsNoDeadlock(t *testing.T) {

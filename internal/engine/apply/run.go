@@ -57,7 +57,8 @@ type run struct {
 	// unchanged and existed are fixed at the start, as a step that is being sent may be revised.
 	unchanged, existed map[object.ID]bool
 	// watches is the life of the watches that tasks share, which must outlast the task that starts one.
-	watches context.Context
+	watches   context.Context
+	headStart *headStart
 	// mounts holds the watches of Secrets and ConfigMaps, by kind and namespace.
 	mounts sync.Map
 	// resynced is set once the namespaces have what the hooks give them.
@@ -93,7 +94,7 @@ func (r *run) converge(ctx context.Context) (*Result, error) {
 	}
 	waits, abort := context.WithCancelCause(ctx)
 	defer abort(nil)
-	r.watches = waits
+	r.watches, r.headStart = waits, r.giveHeadStart(waits)
 	var work sync.WaitGroup
 	// The most urgent start first, so that they are first in the queue of writes too.
 	for _, t := range r.byPriority() {
@@ -179,6 +180,12 @@ func (r *run) meet(ctx, waits context.Context, t *task) error {
 		case <-waits.Done():
 			return context.Cause(waits)
 		}
+	}
+	if t.node.Stage == graph.Sent {
+		r.headStart.await(t.node)
+	}
+	if waits.Err() != nil {
+		return context.Cause(waits)
 	}
 	r.update(func() { t.active, t.start = true, time.Since(r.started) })
 	switch t.node.Stage {

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/kfctl/kfctl/internal/engine/webhook"
 	"github.com/kfctl/kfctl/internal/fault"
 	"github.com/kfctl/kfctl/internal/object"
@@ -152,13 +154,25 @@ func cycleFault(cycle []*Node) error {
 // podStartCost is how many writes fit in the start of a pod, roughly.
 const podStartCost = 20
 
-func (g *Graph) prioritize() {
-	for _, n := range slices.Backward(g.Nodes) {
-		cost := 1
-		if n.Stage == Ready {
-			if _, isWorkload := n.Object.PodTemplatePath(); isWorkload {
-				cost = podStartCost
+// startCost adds the seconds for which a pod's probes keep it unready, however fast it starts.
+func startCost(pod *corev1.PodTemplateSpec) int {
+	var delay int32
+	for _, c := range pod.Spec.Containers {
+		for _, probe := range []*corev1.Probe{c.StartupProbe, c.ReadinessProbe} {
+			if probe != nil {
+				delay = max(delay, probe.InitialDelaySeconds)
 			}
+		}
+	}
+	const secondsOfAStart = 5
+	return podStartCost + podStartCost*int(delay)/secondsOfAStart
+}
+
+func (b *builder) prioritize() {
+	for _, n := range slices.Backward(b.Nodes) {
+		cost := 1
+		if pod := b.pods[n.ID]; pod != nil && n.Stage == Ready {
+			cost = startCost(pod)
 		}
 		for _, edge := range n.Needs {
 			edge.To.Priority = max(edge.To.Priority, n.Priority+cost)

@@ -39,6 +39,8 @@ type Client struct {
 	http   *http.Client
 	rest   *rest.RESTClient
 	writes *limiter
+	// serviceWrites and largeWrites are taken before writes.
+	serviceWrites, largeWrites *limiter
 	// lastOutage is when a connection last failed, in Unix nanoseconds.
 	lastOutage atomic.Int64
 }
@@ -54,7 +56,10 @@ func (f warningFunc) HandleWarningHeader(_ int, _, text string) {
 
 // Connect checks that the cluster answers, and reads what it serves. Warn may be nil.
 func Connect(ctx context.Context, config *rest.Config, warn func(text string)) (*Client, error) {
-	c := &Client{config: rest.CopyConfig(config), writes: newLimiter(maxWrites)}
+	c := &Client{
+		config: rest.CopyConfig(config), writes: newLimiter(maxWrites),
+		serviceWrites: newLimiter(maxServiceWrites), largeWrites: newLimiter(maxLargeWrites),
+	}
 	c.config.QPS, c.config.RateLimiter, c.config.Timeout = -1, nil, 0
 	c.config.UserAgent = "kfctl"
 	c.config.WarningHandler, c.config.WarningHandlerWithContext = warningFunc(warn), nil

@@ -4,10 +4,33 @@ import (
 	"context"
 	"slices"
 	"sync"
+
+	"github.com/kfctl/kfctl/internal/object"
 )
 
 // maxWrites hides a slow link's round trips without flooding the API server.
 const maxWrites = 24
+
+// The server gains nothing from more of these at once, and they would hold the slots that quick writes need.
+const (
+	// maxServiceWrites is low because cluster IPs are given out one at a time.
+	maxServiceWrites = 4
+	maxLargeWrites   = 3
+	largeWrite       = 128 << 10
+)
+
+// laneFor returns the further limit on a slow write, or nil.
+func (c *Client) laneFor(w Write, size int) *limiter {
+	switch {
+	case w.Priority >= Urgent || w.DryRun:
+		return nil
+	case w.Resource.GroupKind() == object.Service:
+		return c.serviceWrites
+	case size > largeWrite:
+		return c.largeWrites
+	}
+	return nil
+}
 
 // limiter bounds the writes in flight, and lets the most urgent go first.
 type limiter struct {

@@ -127,6 +127,12 @@ func (c *Client) send(ctx context.Context, w Write, content any, build func() *r
 	if err != nil {
 		return nil, err
 	}
+	if lane := c.laneFor(w, len(body)); lane != nil {
+		if err := lane.acquire(ctx, w.Priority); err != nil {
+			return nil, err
+		}
+		defer lane.release(true)
+	}
 	var reply json.RawMessage
 	err = c.write(ctx, w.Priority, &reply, func() *rest.Request {
 		request := build().Param("fieldManager", w.Manager).Body(body)

@@ -1,0 +1,21 @@
+package graph
+
+import "github.com/kfctl/kfctl/internal/object"
+
+// Vanguard returns the Sent nodes of the workloads that others wait for and that wait for no pod themselves,
+// such as an injector. All else can be sent while their pods start.
+func (g *Graph) Vanguard() (vanguard []*Node) {
+	// Nodes come after what they need, so one pass carries this forward.
+	waitsForPods := map[*Node]bool{}
+	for _, n := range g.Nodes {
+		waitsForPods[n] = n.Stage == Serving || n.Stage == Exists || n.Stage == Ready && n.ID.GroupKind() != object.CRD
+		for _, edge := range n.Needs {
+			waitsForPods[n] = waitsForPods[n] || waitsForPods[edge.To]
+		}
+		isAwaitedWorkload := n.Stage == Ready && object.IsWorkload(n.ID.GroupKind()) && n.Priority > 0
+		if sent := g.Find(Sent, n.ID); isAwaitedWorkload && !waitsForPods[sent] {
+			vanguard = append(vanguard, sent)
+		}
+	}
+	return vanguard
+}
