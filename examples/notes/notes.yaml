@@ -35,6 +35,19 @@ spec:
       - name: pages
         persistentVolumeClaim: {claimName: pages}
 ---
+# The server writes its own CA bundle into the webhook's configuration.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {name: notes}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: notes}
+subjects: [{kind: ServiceAccount, namespace: notes, name: default}]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: notes}
+rules:
+- {apiGroups: [admissionregistration.k8s.io], resources: [validatingwebhookconfigurations], resourceNames: [notes], verbs: [get, update]}
+---
 apiVersion: v1
 kind: Service
 metadata: {name: notes, namespace: notes}

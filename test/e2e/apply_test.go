@@ -240,6 +240,6 @@ func TestSetContextLeavesTheRestOfTheFile(t *testing.T) {
 func TestExampleInstalls(t *testing.T) {
 	t.Parallel()
 	p := newApp(t, "--from", filepath.Join(testenv.Root(t), "examples", "notes")).on(testenv.Shared(t, quickPods))
-	p.ok("apply").says("7 created")
+	p.ok("apply").says("9 created")
 	p.ok("delete").says("PersistentVolumeClaim notes/pages")
 }

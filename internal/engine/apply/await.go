@@ -24,7 +24,7 @@ func (r *run) await(ctx context.Context, t *task, ids []object.ID, queries []kub
 		for _, q := range queries {
 			r.Survey.Follow(r.watches, q)
 		}
-		r.update(func() { t.why = verdict.Why })
+		r.update(func() { t.why, t.fix = verdict.Why, verdict.Cure })
 		return false
 	})
 	r.update(func() { t.pending = verdict.Pending })
@@ -89,7 +89,10 @@ func (r *run) awaitServing(ctx context.Context, t *task) error {
 		if isConfig {
 			config := r.current(owner)
 			if config == nil || slices.ContainsFunc(webhook.Live(config), func(h webhook.Hook) bool { return h.Service == service && !h.HasCA }) {
-				return ready.Verdict{Why: owner.String() + " has no CA bundle yet"}
+				return ready.Verdict{
+					Why:  owner.String() + " has no CA bundle yet",
+					Cure: "set its caBundle, have cert-manager inject one, or let its server's ServiceAccount update it",
+				}
 			}
 		}
 		return ready.Verdict{Ready: true}

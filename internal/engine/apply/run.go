@@ -38,7 +38,9 @@ type task struct {
 	start, end time.Duration
 	// why is what an active task waits for, and cause the deeper reason, if one was looked up.
 	why, cause string
-	err        error
+	// fix is the next step if the wait times out.
+	fix string
+	err error
 	// sent is the server's reply, for a Sent node.
 	sent *kube.Live
 	// inputChanged is when something that a workload mounts was last seen to change.

@@ -22,7 +22,7 @@ func (r *run) explainTimeout(ctx context.Context) fault.List {
 		switch {
 		case t.done:
 		case t.active:
-			f := fault.New(node.String(), "%s", cmp.Or(t.why, "the cluster did not answer in time"))
+			f := fault.New(node.String(), "%s", cmp.Or(t.why, "the cluster did not answer in time")).WithCure("%s", t.fix)
 			if cause := causes[t]; cause.Text != "" {
 				f.Problem, f.Cure = f.Problem+"; "+cause.String(), cause.Cure
 			}
