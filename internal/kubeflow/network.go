@@ -2,6 +2,7 @@ package kubeflow
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
@@ -30,12 +31,14 @@ func podsOf(o *object.Object) *corev1.PodTemplateSpec {
 func ingressRules(objects []*object.Object, namespace string, pod labels.Set) (rules []networkingv1.NetworkPolicyIngressRule, isolated bool) {
 	for _, o := range objects {
 		var spec networkingv1.NetworkPolicySpec
-		if o.GetKind() != "NetworkPolicy" || o.GetNamespace() != namespace || o.Decode(&spec, "spec") != nil {
+		if o.GetKind() != "NetworkPolicy" || o.GetNamespace() != namespace || o.Decode(&spec.PodSelector, "spec", "podSelector") != nil {
 			continue
 		}
 		selector, err := metav1.LabelSelectorAsSelector(&spec.PodSelector)
-		isForIngress := len(spec.PolicyTypes) == 0 || slices.Contains(spec.PolicyTypes, networkingv1.PolicyTypeIngress)
-		if err == nil && selector.Matches(pod) && isForIngress {
+		if err != nil || !selector.Matches(pod) || o.Decode(&spec, "spec") != nil {
+			continue
+		}
+		if len(spec.PolicyTypes) == 0 || slices.Contains(spec.PolicyTypes, networkingv1.PolicyTypeIngress) {
 			rules, isolated = append(rules, spec.Ingress...), true
 		}
 	}
@@ -68,8 +71,14 @@ func open(objects []*object.Object, name string, workload *object.Object, peers 
 
 // AdmitAPIServer opens each webhook, of any component, that the app's NetworkPolicies shut the API server out of.
 func AdmitAPIServer(objects []*object.Object) []*object.Object {
+	seen := map[string]bool{}
 	for _, o := range slices.Clone(objects) {
 		for _, ref := range webhookServices(o) {
+			address := fmt.Sprint(ref.Namespace, "/", ref.Name, ":", portOf(ref))
+			if seen[address] {
+				continue
+			}
+			seen[address] = true
 			workload, port := backendOf(objects, ref)
 			if workload == nil || isOpenToAll(objects, workload, port) {
 				continue
@@ -106,6 +115,8 @@ func webhookServices(o *object.Object) (refs []*admissionv1.ServiceReference) {
 	return refs
 }
 
+func portOf(ref *admissionv1.ServiceReference) int32 { return *cmp.Or(ref.Port, new(int32(443))) }
+
 // backendOf returns the workload and the port that a call to a Service reaches.
 func backendOf(objects []*object.Object, ref *admissionv1.ServiceReference) (*object.Object, intstr.IntOrString) {
 	var spec corev1.ServiceSpec
@@ -113,7 +124,7 @@ func backendOf(objects []*object.Object, ref *admissionv1.ServiceReference) (*ob
 	if service == nil || service.Decode(&spec, "spec") != nil || len(spec.Selector) == 0 {
 		return nil, intstr.IntOrString{}
 	}
-	called := *cmp.Or(ref.Port, new(int32(443)))
+	called := portOf(ref)
 	i := slices.IndexFunc(spec.Ports, func(p corev1.ServicePort) bool { return p.Port == called })
 	at := slices.IndexFunc(objects, func(o *object.Object) bool {
 		if o.GetNamespace() != ref.Namespace || edit.PodSpec(o) == nil {

@@ -103,11 +103,15 @@ func (c *configuration) replacePublishedCredentials() {
 
 // copiesOf finds a credential's other places by its published value, where that could be nothing else.
 func (c *configuration) copiesOf(spec credentials.Spec) (copies []credentials.Place) {
+	telltales := slices.DeleteFunc(slices.Clone(spec.Published), func(value string) bool { return len(value) < telltaleLength })
+	if len(telltales) == 0 {
+		return nil
+	}
 	for _, o := range c.Objects {
 		texts := secretTexts(o)
 		for _, key := range slices.Sorted(maps.Keys(texts)) {
 			place := c.placeIn(credentials.Place{Secret: o.ID(), Key: key})
-			if len(texts[key]) >= telltaleLength && slices.Contains(spec.Published, texts[key]) && !slices.Contains(spec.Places, place) {
+			if slices.Contains(telltales, texts[key]) && !slices.Contains(spec.Places, place) {
 				copies = append(copies, place)
 			}
 		}
