@@ -37,7 +37,9 @@ func (c *configuration) configureUsers() {
 	if !c.Has(known.User) && c.Component(known.User) != nil {
 		return
 	}
-	if len(access.Users) > 0 && c.require("access.users", object.NewID(object.CRD, "", known.ProfileCRD)) == nil {
+	// Choose has seen to a release that has Profiles as a component of their own.
+	isInsideAnother := c.Component(known.Profiles) == nil
+	if len(access.Users) > 0 && isInsideAnother && c.require("access.users", object.NewID(object.CRD, "", known.ProfileCRD)) == nil {
 		return
 	}
 	taken := []string{"default"}

@@ -70,6 +70,9 @@ func TestKubeflowsImagesAreMirrored(t *testing.T) {
 	matches := anyImage.FindAllStringSubmatch(shown.String(), -1)
 	for _, match := range matches {
 		image := match[1] + match[2]
+		if strings.HasPrefix(image, "oci://") {
+			continue // The model catalog lists these as data, and nothing pulls them.
+		}
 		if !strings.HasPrefix(image, inside+"/") {
 			t.Errorf("%s points outside the registry", image)
 		} else if strings.Contains(strings.TrimPrefix(image, inside), ":") && !strings.Contains(image, "@") {

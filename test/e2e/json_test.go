@@ -101,7 +101,7 @@ func TestJSONOfEdits(t *testing.T) {
 	for _, line := range []string{
 		"component add: notebooks", "component add: notebooks", "param set: notebooks ENABLE_CULLING true", "param list: notebooks",
 		"param unset: notebooks ENABLE_CULLING", "component remove: notebooks",
-		"user add: ana@example.com --quota cpu=8 --contributor bo@example.com", "user reset-password: ana@example.com", "user list", "credentials show",
+		"user add: ana@example.com --quota cpu=8 --contributor user@example.com", "user reset-password: ana@example.com", "user list", "credentials show",
 		"user remove: ana@example.com", "credentials export", "credentials export FILE", "credentials import: FILE", "credentials rotate",
 		"lock", "bundle: sources", "sandbox status", "sandbox stop", "status", "alpha set-image-name: registry.example.com",
 	} {
