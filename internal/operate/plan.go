@@ -162,6 +162,6 @@ func (o *Operator) compare(ctx context.Context, l *link, bundle *assemble.Bundle
 			return nil, err
 		}
 	}
-	planned.Faults = slices.Concat(planned.Faults, unserved, adapted.Findings, helmLeftovers(planned))
+	planned.Faults = slices.Concat(planned.Faults, unserved, adapted.Findings, helmLeftovers(planned), unaskedHandovers(o.App, planned))
 	return planned, check.Run(ctx, planned, purpose)
 }

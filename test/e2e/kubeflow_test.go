@@ -94,6 +94,12 @@ func TestKubeflowInstallsInOnePass(t *testing.T) {
 		}
 	}
 	p.ok("doctor")
+
+	// Both addresses spell kubeflow-bo-example-com.
+	p.edit("app.yaml", " bo@example.com,", " bo@example-com,")
+	p.fails("plan").says("access.users[1]", "holds the files of bo@example.com", "profile: kubeflow-bo-example-com")
+	p.edit("app.yaml", " bo@example-com,", " {email: bo@example-com, profile: kubeflow-bo-example-com},")
+	p.ok("plan").says("handed over from bo@example.com to bo@example-com")
 }
 
 const (
