@@ -46,9 +46,10 @@ live-kfctl: | live-host
 .tools/env/bin/kube-proxy: | live-host
 	$(MAKE) tools
 
+# SeaweedFS 4.18 keeps a core busy while it is idle.
 .tools/live/env/bin/mysqld: | live-host
 	micromamba create --yes --quiet --prefix $(abspath $(@D)/..) --channel conda-forge \
-		mysql-server=8.4 mysql-client=8.4 seaweedfs=4.18 coredns
+		mysql-server=8.4 mysql-client=8.4 seaweedfs=4.09 coredns
 
 # It needs other versions of MySQL's libraries.
 .tools/live/postgres/bin/postgres: | live-host

@@ -4,12 +4,16 @@ package live
 
 import (
 	"bytes"
+	"cmp"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
 	"time"
+
+	"sigs.k8s.io/yaml"
 
 	"github.com/kfctl/kfctl/internal/testenv"
 	"github.com/kfctl/kfctl/internal/testenv/node"
@@ -38,7 +42,7 @@ func (a *app) command(t *testing.T, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(t.Context(), a.program, args...)
 	cmd.Dir = a.dir
 	cmd.Env = append(os.Environ(), "KUBECONFIG="+a.Kubeconfig, "KFCTL_MIRROR="+testenv.Mirror(t),
-		"XDG_CACHE_HOME="+filepath.Join(node.Work(), "cache"))
+		"XDG_CACHE_HOME="+filepath.Join(node.Work(), "cache"), "GCE_METADATA_HOST=127.0.0.1:9")
 	return cmd
 }
 
@@ -56,6 +60,38 @@ func (a *app) run(t *testing.T, args ...string) string {
 		t.Logf("kfctl %s took %.0f s", strings.Join(args, " "), took.Seconds())
 	}
 	return string(output)
+}
+
+// configure adds sections to app.yaml.
+func (a *app) configure(t *testing.T, sections string) {
+	path := filepath.Join(a.dir, "app.yaml")
+	text, err := os.ReadFile(path)
+	must(t, err)
+	must(t, os.WriteFile(path, fmt.Appendln(text, sections), 0o644))
+}
+
+// credentials returns the values that kfctl keeps, by name. For a login that is the password in clear.
+func (a *app) credentials(t *testing.T) map[string]string {
+	var export struct {
+		Credentials map[string]struct{ Value, Password string }
+	}
+	must(t, yaml.Unmarshal([]byte(a.run(t, "credentials", "export")), &export))
+	values := map[string]string{}
+	for name, credential := range export.Credentials {
+		values[name] = cmp.Or(credential.Password, credential.Value)
+	}
+	return values
+}
+
+// checkSettled holds of every finished apply: all is ready, nothing is left to do, and no pod missed its sidecar.
+func (a *app) checkSettled(t *testing.T) {
+	if unready := a.Unready(t); len(unready) > 0 {
+		t.Errorf("kfctl said ready, but these are not: %q", unready)
+	}
+	a.run(t, "plan", "--exit-code")
+	if inside, outside := a.Mesh(t); len(inside) == 0 || len(outside) > 0 {
+		t.Errorf("%d pods are in the mesh, and these are not: %q", len(inside), outside)
+	}
 }
 
 // serveImages builds the images that the app renders now.

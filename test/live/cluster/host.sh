@@ -24,3 +24,9 @@ for node in 0 1 2 3 4 5 6 7; do
   echo 10 10 10 10 10 10 10 10 >"$nodes/node$node/distance"
   ln -s /sys/devices/system/cpu/cpu[0-9]* "$nodes/node$node"
 done
+
+# kubelet weighs its pods by that count, which would starve the control plane. This gives all else the same weight.
+system=$(dirname /sys/fs/cgroup/*/cpu.shares)/system
+mkdir "$system"
+echo $((8 * 1024 * $(nproc --all))) >"$system/cpu.shares"
+echo "$PPID" >"$system/cgroup.procs"

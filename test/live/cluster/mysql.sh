@@ -6,7 +6,10 @@ for argument; do
   [ "$previous" != --datadir ] || data=$argument
   previous=$argument
 done
-set -- --no-defaults --socket=/tmp/mysql.sock --mysqlx=OFF --skip-name-resolve --performance-schema=OFF "$@"
+# The data need not survive a power cut, and waiting for a shared disk would be most of the first start.
+set -- --no-defaults --socket=/tmp/mysql.sock --mysqlx=OFF --skip-name-resolve --performance-schema=OFF \
+  --innodb-flush-method=nosync --innodb-flush-log-at-trx-commit=2 --innodb-doublewrite=OFF \
+  --innodb-redo-log-capacity=16M --innodb-log-writer-threads=OFF "$@"
 
 if [ ! -d "$data/mysql" ]; then
   if [ -z "${MYSQL_ROOT_PASSWORD:-}${MYSQL_ALLOW_EMPTY_PASSWORD:-}" ]; then

@@ -1,0 +1,109 @@
+//go:build live && linux
+
+package live
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/kfctl/kfctl/internal/kubeflow/known"
+	"github.com/kfctl/kfctl/internal/source/sourcetest"
+	"github.com/kfctl/kfctl/internal/testenv"
+	"github.com/kfctl/kfctl/test/live/cluster"
+)
+
+// TestUpgrade starts from an app that an earlier kfctl installed, and changes first kfctl and then the release.
+func TestUpgrade(t *testing.T) {
+	cluster.Run(t, func(c *cluster.Cluster) {
+		a := newApp(t, c, "kfctl-earlier", "--version", previous)
+		a.serveImages(t)
+		step(t, "the earlier kfctl installs", func(t *testing.T) { a.run(t, "apply", patience) })
+		step(t, "store a row and an artifact", a.storeData)
+		uids, passwords := a.objects(t), a.credentials(t)
+		checkKept := func(t *testing.T) {
+			a.checkSettled(t)
+			a.checkUIDs(t, uids)
+			now := a.credentials(t)
+			for name, value := range passwords {
+				if now[name] != value {
+					t.Errorf("%s has changed", name)
+				}
+			}
+			a.checkPasswordLogin(t)
+			a.checkData(t)
+		}
+
+		a.program = cluster.Tool(t, "live/bin/kfctl")
+		a.serveImages(t)
+		step(t, "this kfctl applies", func(t *testing.T) { a.run(t, "apply", patience) })
+		t.Run("and keeps UIDs, passwords and data", checkKept)
+
+		newApp(t, c, "kfctl", "--version", current).serveImages(t)
+		step(t, "upgrade", func(t *testing.T) { a.run(t, "upgrade", current, patience) })
+		t.Run("which keeps them too", checkKept)
+		t.Run("the stores take only the generated passwords", a.checkStorePasswords)
+	})
+}
+
+// TestAdoption takes over the oldest release as its own instructions install it, and upgrades it.
+func TestAdoption(t *testing.T) {
+	cluster.Run(t, func(c *cluster.Cluster) {
+		a := newApp(t, c, "kfctl", "--version", oldest)
+		step(t, "kubectl installs", func(t *testing.T) { a.installWithKubectl(t, oldest) })
+		published := stores{a.Cluster, "", "minio", "minio123"}
+		step(t, "store a row and an artifact", published.storeData)
+		uids := a.objects(t)
+
+		a.serveImages(t)
+		step(t, "apply refuses", func(t *testing.T) {
+			output, err := a.command(t, "apply").CombinedOutput()
+			if err == nil || !strings.Contains(string(output), "--adopt") {
+				t.Fatalf("want a refusal that names --adopt, got %v:\n%s", err, tail(output))
+			}
+		})
+		checkKept := func(t *testing.T) {
+			a.run(t, "plan", "--exit-code")
+			a.checkUIDs(t, uids)
+			published.checkData(t)
+			if user := a.openDashboard(t).login(t, known.DefaultUser, known.PublishedPassword); user != known.DefaultUser {
+				t.Errorf("the login that the install had now gives %q", user)
+			}
+		}
+		step(t, "apply --adopt", func(t *testing.T) { a.run(t, "apply", "--adopt", patience) })
+		t.Run("keeps UIDs, passwords and data", checkKept)
+
+		newApp(t, c, "kfctl", "--version", previous).serveImages(t)
+		step(t, "upgrade", func(t *testing.T) { a.run(t, "upgrade", previous, patience) })
+		t.Run("which keeps them too", checkKept)
+	})
+}
+
+func (a *app) installWithKubectl(t *testing.T, version string) {
+	manifests, err := exec.Command("kustomize", "build", sourcetest.UnpackRelease(t, testenv.Mirror(t), version)).Output()
+	must(t, err)
+	a.ServeImages(t, string(manifests))
+	file := filepath.Join(t.TempDir(), "kubeflow.yaml")
+	must(t, os.WriteFile(file, manifests, 0o600))
+	deadline := time.Now().Add(10 * time.Minute)
+	for {
+		output, err := exec.Command("kubectl", "--kubeconfig", a.Kubeconfig, "--cache-dir", filepath.Dir(file),
+			"apply", "--server-side", "--force-conflicts", "--filename", file).CombinedOutput()
+		if err == nil {
+			break
+		}
+		if time.Now().After(deadline) {
+			t.Fatalf("kubectl apply: %v\n%s", err, tail(output))
+		}
+		time.Sleep(20 * time.Second)
+	}
+	for unready := a.Unready(t); len(unready) > 0; unready = a.Unready(t) {
+		if time.Now().After(deadline) {
+			t.Fatalf("not ready: %q", unready)
+		}
+		time.Sleep(time.Second)
+	}
+}
