@@ -15,11 +15,26 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	appsclient "k8s.io/client-go/kubernetes/typed/apps/v1"
 
+	"github.com/kfctl/kfctl/internal/app"
 	"github.com/kfctl/kfctl/internal/source/sourcetest"
 	"github.com/kfctl/kfctl/internal/testenv"
 )
 
-const release = "26.03"
+const release = app.DefaultVersion
+
+// profileNamespace is a help for Flux, which writes no Profile until every other object passes a dry run.
+// Some are in the namespace that the Profile would get.
+const profileNamespace = `{apiVersion: v1, kind: Namespace,
+  metadata: {name: kubeflow-user-example-com, annotations: {owner: user@example.com}}}`
+
+func fluxScript(render string) string {
+	return "{ " + render + "; echo ---; echo '" + profileNamespace + "'; } | peers flux"
+}
+
+func loopScript(render string) string {
+	return "for try in {1..15}; do " + render +
+		" | kubectl apply --cache-dir=cache --server-side --force-conflicts -f - && exit; sleep 20; done; exit 1"
+}
 
 // build is the peers' rendering. They get the release and its remote bases ready on disk; a cold kfctl unpacks them itself.
 func build(t *testing.T) string {
@@ -62,8 +77,8 @@ func TestInstall(t *testing.T) {
 		})
 		t.Run("flux", func(t *testing.T) {
 			s := newShell(t, freshCluster(t))
-			s.measure("Install: Flux's ssa", render+" | peers flux", s.awaitPods)
-			s.measure("Unchanged: Flux's ssa", render+" | peers flux")
+			s.measure("Install: Flux's ssa", fluxScript(render), s.awaitPods)
+			s.measure("Unchanged: Flux's ssa", fluxScript(render))
 		})
 		t.Run("floor", func(t *testing.T) {
 			s := newShell(t, freshCluster(t))
@@ -71,8 +86,7 @@ func TestInstall(t *testing.T) {
 		})
 		t.Run("loop", func(t *testing.T) {
 			s := newShell(t, freshCluster(t))
-			s.measure("Install: upstream's kubectl loop", "for try in {1..15}; do "+render+
-				" | kubectl apply --cache-dir=cache --server-side --force-conflicts -f - && exit; sleep 20; done; exit 1", s.awaitPods)
+			s.measure("Install: upstream's kubectl loop", loopScript(render), s.awaitPods)
 		})
 	})
 }

@@ -13,14 +13,18 @@ import (
 	"testing"
 	"time"
 
+	"github.com/kfctl/kfctl/internal/platform/sandbox/controlplane"
 	"github.com/kfctl/kfctl/internal/testenv"
+	"github.com/kfctl/kfctl/internal/testenv/node"
 )
 
-// sample is one timed run.
+// sample is one timed run. Its fields are exported so that a run in other namespaces can hand it back.
 type sample struct {
-	took             time.Duration
-	peakMiB          int64
-	requests, writes int
+	Took             time.Duration
+	PeakMiB          int64
+	Requests, Writes int
+	// Mesh counts the pods without the sidecar that they should have, on a real node.
+	Mesh string
 }
 
 var (
@@ -30,16 +34,24 @@ var (
 
 func TestMain(m *testing.M) {
 	code := m.Run()
-	fmt.Println("\n| Work | Rounds | Median | Range | Requests | Writes | Peak memory |\n|-|-|-|-|-|-|-|")
-	for _, row := range rows {
-		all := samples[row]
-		slices.SortFunc(all, func(a, b sample) int { return int(a.took - b.took) })
-		mid := all[(len(all)-1)/2]
-		mid.took = (mid.took + all[len(all)/2].took) / 2
-		fmt.Printf("| %s | %d | %.3g s | %.3g–%.3g s | %d | %d | %d MiB |\n",
-			row, len(all), mid.took.Seconds(), all[0].took.Seconds(), all[len(all)-1].took.Seconds(), mid.requests, mid.writes, mid.peakMiB)
+	if node.Work() == "" {
+		printTable()
 	}
 	os.Exit(code)
+}
+
+func printTable() {
+	fmt.Println("\n| Work | Rounds | Median | Range | Requests | Writes | Peak memory | Outside the mesh |")
+	fmt.Println("|-|-|-|-|-|-|-|-|")
+	for _, row := range rows {
+		all := samples[row]
+		slices.SortFunc(all, func(a, b sample) int { return int(a.Took - b.Took) })
+		mid := all[(len(all)-1)/2]
+		mid.Took = (mid.Took + all[len(all)/2].Took) / 2
+		fmt.Printf("| %s | %d | %.3g s | %.3g–%.3g s | %d | %d | %d MiB | %s |\n",
+			row, len(all), mid.Took.Seconds(), all[0].Took.Seconds(), all[len(all)-1].Took.Seconds(),
+			mid.Requests, mid.Writes, mid.PeakMiB, mid.Mesh)
+	}
 }
 
 // rounds runs work KFCTL_BENCH_ROUNDS times.
@@ -91,23 +103,35 @@ func (s *shell) run(script string) (peakMiB int64) {
 	return kiB >> 10
 }
 
-// measure times a script and what follows it, and counts its requests in the audit log.
+// measure adds a sample to a row of the table.
 func (s *shell) measure(row, script string, then ...func()) {
 	s.t.Helper()
+	record(s.t, row, s.time(script, then...))
+}
+
+// time times a script and what follows it, and counts its requests in the audit log.
+func (s *shell) time(script string, then ...func()) sample {
+	s.t.Helper()
 	start := time.Now()
-	result := sample{peakMiB: s.run(script)}
+	result := sample{PeakMiB: s.run(script)}
 	for _, wait := range then {
 		wait()
 	}
-	if result.took = time.Since(start); s.cluster != nil {
-		requests := s.cluster.Audit(s.t).Since(start)
-		result.requests, result.writes = len(requests), len(requests.Writes())
+	result.Took = time.Since(start)
+	if s.cluster != nil {
+		ours := func(r testenv.Request) bool { return r.User.Name == controlplane.User }
+		requests := s.cluster.Audit(s.t).Since(start).Where(ours)
+		result.Requests, result.Writes = len(requests), len(requests.Writes())
 	}
+	return result
+}
+
+func record(t *testing.T, row string, result sample) {
 	if samples[row] == nil {
 		rows = append(rows, row)
 	}
 	samples[row] = append(samples[row], result)
-	s.t.Logf("%s: %+v", row, result)
+	t.Logf("%s: %+v", row, result)
 }
 
 func roomyCluster(t *testing.T) *testenv.Cluster {

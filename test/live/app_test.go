@@ -13,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	"k8s.io/client-go/rest"
 	"sigs.k8s.io/yaml"
 
 	"github.com/kfctl/kfctl/internal/testenv"
@@ -25,6 +26,9 @@ const oldest, previous, current = "v1.11.0", "26.03", "26.03.1"
 
 // patience bounds each command, so that a deadlock ends with kfctl's own account of it.
 const patience = "--timeout=10m"
+
+// The warnings that the tests' own requests get are about upstream's objects.
+func init() { rest.SetDefaultWarningHandler(rest.NoWarnings{}) }
 
 // app is an app's folder, and the cluster that it is for.
 type app struct {

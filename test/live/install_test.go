@@ -44,6 +44,8 @@ func TestInstall(t *testing.T) {
 		t.Run("OIDC login", func(t *testing.T) { a.checkOIDCLogin(t, provider) })
 		t.Run("settled again", a.checkSettled)
 		t.Run("every route passes through OIDC", a.checkRoutes)
+		t.Run("a Profile reaches the model registry", a.checkSharedRegistry)
+		t.Run("a pod without requests fits a quota", a.checkQuota)
 		t.Run("the data is back", a.checkData)
 
 		step(t, "delete --delete-data leaves nothing", func(t *testing.T) {

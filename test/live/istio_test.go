@@ -28,23 +28,32 @@ var (
 	refusals   = regexp.MustCompile(`^(ext_authz_denied|rbac_access_denied|jwt_authn_access_denied)`)
 )
 
+// route is one that istiod has sent to a proxy.
+type route struct {
+	Port          int
+	TLS           bool
+	Domains       []string
+	Path, Cluster string
+}
+
+// routesOf returns the address of a workload's pod, and the routes that istiod has for its proxy.
+func (a *app) routesOf(t *testing.T, workload string) (address string, routes []route) {
+	pods := a.Pods(t)
+	index := slices.IndexFunc(pods, func(pod corev1.Pod) bool { return strings.HasPrefix(pod.Name, workload+"-") })
+	if index < 0 {
+		t.Fatalf("%s has no pod", workload)
+	}
+	address = pods[index].Status.PodIP
+	must(t, json.Unmarshal([]byte(fetch(t, http.DefaultClient, "http://"+address+":15090", nil, nil).body), &routes))
+	return address, routes
+}
+
 // checkRoutes tries each route that istiod has sent to the gateway, as callers who have not logged in.
 func (a *app) checkRoutes(t *testing.T) {
-	pods := a.Pods(t)
-	index := slices.IndexFunc(pods, func(pod corev1.Pod) bool { return pod.Labels["app"] == known.IngressService.Name })
-	if index < 0 {
-		t.Fatal("the gateway has no pod")
-	}
-	gateway := pods[index].Status.PodIP
-	var routes []struct {
-		Port       int
-		TLS        bool
-		Host, Path string
-	}
-	must(t, json.Unmarshal([]byte(fetch(t, http.DefaultClient, "http://"+gateway+":15090", nil, nil).body), &routes))
+	gateway, routes := a.routesOf(t, known.IngressService.Name)
 	guarded := 0
 	for _, route := range routes {
-		name := fmt.Sprint(strings.Replace(route.Host, "*", "any", 1), ":", route.Port)
+		name := fmt.Sprint(strings.Replace(route.Domains[0], "*", "any", 1), ":", route.Port)
 		// The certificate is checked by the login.
 		transport := dialInstead(name, fmt.Sprint(gateway, ":", route.Port), &tls.Config{InsecureSkipVerify: true})
 		client := &http.Client{

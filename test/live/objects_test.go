@@ -15,7 +15,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/metadata"
-	"k8s.io/client-go/rest"
 )
 
 const profileAPI = "kubeflow.org/v1"
@@ -24,11 +23,9 @@ const profileAPI = "kubeflow.org/v1"
 func (a *app) objects(t *testing.T) map[string]types.UID { return a.labelled(t, "") }
 
 func (a *app) labelled(t *testing.T, selector string) map[string]types.UID {
-	config := rest.CopyConfig(a.Admin)
-	config.WarningHandler = rest.NoWarnings{}
-	lists, err := discovery.NewDiscoveryClientForConfigOrDie(config).ServerPreferredResources()
+	lists, err := discovery.NewDiscoveryClientForConfigOrDie(a.Admin).ServerPreferredResources()
 	must(t, err)
-	client, uids := metadata.NewForConfigOrDie(config), map[string]types.UID{}
+	client, uids := metadata.NewForConfigOrDie(a.Admin), map[string]types.UID{}
 	for _, list := range discovery.FilteredBy(discovery.SupportsAllVerbs{Verbs: []string{"list", "delete"}}, lists) {
 		version, err := schema.ParseGroupVersion(list.GroupVersion)
 		must(t, err)

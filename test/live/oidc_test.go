@@ -22,8 +22,10 @@ import (
 )
 
 const (
-	host       = "ml.example.com"
-	threeUsers = "users: [ana@example.com, bo@example.com, {email: cy@example.com, contributors: [bo@example.com]}]"
+	host        = "ml.example.com"
+	anasProfile = "vision"
+	threeUsers  = "users: [{email: ana@example.com, profile: " + anasProfile + ", quota: {cpu: 8, memory: 32Gi}}, " +
+		"bo@example.com, {email: cy@example.com, contributors: [bo@example.com]}]"
 	// oidcFormat takes the issuer and the client's ID.
 	oidcFormat = "oidc: {issuer: %q, clientID: %q, clientSecret: {env: LIVE_CLIENT_SECRET}, " +
 		"groups: [ml], groupsClaim: realm_access.roles}"

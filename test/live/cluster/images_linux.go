@@ -77,4 +77,3 @@ func (s *imageStore) pushStub(t *testing.T, tag name.Tag, u *use) {
 	env := append([]string{"STUB_PORTS=" + strings.Join(ports, " "), "STUB_IMAGE=" + tag.RepositoryStr()}, environment...)
 	s.push(t, tag, v1.Config{Entrypoint: []string{"/stub"}, Env: env, User: nobody}, s.stub, commands)
 }
-

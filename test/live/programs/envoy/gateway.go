@@ -2,7 +2,6 @@ package main
 
 import (
 	"crypto/tls"
-	"encoding/json"
 	"fmt"
 	"log"
 	"net/http"
@@ -68,29 +67,6 @@ func (s *snapshot) chain(port uint32, serverName string) (found chain, ok bool) 
 		}
 	}
 	return found, ok
-}
-
-// listRoutes lets a test try each route that istiod has sent.
-func (g *gateway) listRoutes(w http.ResponseWriter, _ *http.Request) {
-	type route struct {
-		Port uint32
-		TLS  bool
-		Host string
-		// Path is a prefix, a whole path or a regular expression.
-		Path string
-	}
-	var routes []route
-	s := g.current.Load()
-	for _, c := range s.chains {
-		for _, host := range s.routes[c.manager.GetRds().GetRouteConfigName()].GetVirtualHosts() {
-			for _, r := range host.Routes {
-				m := r.GetMatch()
-				path := m.GetPrefix() + m.GetPath() + m.GetPathSeparatedPrefix() + m.GetSafeRegex().GetRegex()
-				routes = append(routes, route{c.port, c.secret != "", host.Domains[0], path})
-			}
-		}
-	}
-	_ = json.NewEncoder(w).Encode(routes)
 }
 
 // exchange is one request on its way through the filters.

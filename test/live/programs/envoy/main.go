@@ -35,6 +35,7 @@ func main() {
 	var configured atomic.Bool
 	go serve(adminAddress, admin(&configured))
 	go serve(healthAddress, httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: agentAddress}))
+	go serve(statsAddress, listRoutes(node))
 
 	// A sidecar turns ready once istiod has answered, as Envoy does, and has no use for later answers.
 	update := func(*snapshot) (more bool) {
@@ -44,7 +45,6 @@ func main() {
 	}
 	if strings.HasPrefix(node.GetId(), "router~") {
 		g := &gateway{listening: map[uint32]bool{}}
-		go serve(statsAddress, http.HandlerFunc(g.listRoutes))
 		update = func(s *snapshot) (more bool) {
 			g.update(s)
 			configured.Store(true)
