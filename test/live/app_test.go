@@ -25,7 +25,7 @@ import (
 const oldest, previous, current = "v1.11.0", "26.03", "26.03.1"
 
 // patience bounds each command, so that a deadlock ends with kfctl's own account of it.
-const patience = "--timeout=10m"
+const patience = "--timeout=7m"
 
 // The warnings that the tests' own requests get are about upstream's objects.
 func init() { rest.SetDefaultWarningHandler(rest.NoWarnings{}) }

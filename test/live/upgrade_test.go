@@ -83,12 +83,15 @@ func TestAdoption(t *testing.T) {
 }
 
 func (a *app) installWithKubectl(t *testing.T, version string) {
-	manifests, err := exec.Command("kustomize", "build", sourcetest.UnpackRelease(t, testenv.Mirror(t), version)).Output()
+	built, err := exec.Command("kustomize", "build", sourcetest.UnpackRelease(t, testenv.Mirror(t), version)).Output()
 	must(t, err)
-	a.ServeImages(t, string(manifests))
+	// The kustomize of the release's day filled these in. Version 5.8 leaves them.
+	manifests := strings.NewReplacer("name: $(profile-name)", "name: kubeflow-user-example-com",
+		"name: $(user)", "name: "+known.DefaultUser).Replace(string(built))
+	a.ServeImages(t, manifests)
 	file := filepath.Join(t.TempDir(), "kubeflow.yaml")
-	must(t, os.WriteFile(file, manifests, 0o600))
-	deadline := time.Now().Add(10 * time.Minute)
+	must(t, os.WriteFile(file, []byte(manifests), 0o600))
+	deadline := time.Now().Add(7 * time.Minute)
 	for {
 		output, err := exec.Command("kubectl", "--kubeconfig", a.Kubeconfig, "--cache-dir", filepath.Dir(file),
 			"apply", "--server-side", "--force-conflicts", "--filename", file).CombinedOutput()
