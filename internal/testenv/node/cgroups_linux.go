@@ -33,6 +33,10 @@ func makeCgroups(t *testing.T) (hierarchies, folders []string) {
 				must(t, os.WriteFile(filepath.Join(folder, file), value, 0))
 			}
 		}
+		// By default the whole cluster would weigh as much as one thread of a compiler beside it.
+		if slices.Contains(strings.Split(fields[1], ","), "cpu") {
+			must(t, os.WriteFile(filepath.Join(folder, "cpu.shares"), []byte("16384"), 0))
+		}
 		hierarchies, folders = append(hierarchies, fields[1]), append(folders, folder)
 	}
 	return hierarchies, folders
