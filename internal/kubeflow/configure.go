@@ -49,6 +49,7 @@ func (in *Install) Configure(objects []*object.Object, facts Facts) (*Configured
 	c.configureMenu()
 	c.configureUsers()
 	c.configurePasswords()
+	c.trustDexOnceReady()
 	c.shareRegistry()
 	c.configureOIDC()
 	c.configureAddress()

@@ -9,6 +9,7 @@ import (
 
 	"github.com/kfctl/kfctl/internal/credentials"
 	"github.com/kfctl/kfctl/internal/kubeflow/known"
+	"github.com/kfctl/kfctl/internal/object"
 	"github.com/kfctl/kfctl/internal/object/edit"
 )
 
@@ -60,6 +61,15 @@ func (c *configuration) configurePasswords() {
 	// An unchanged file keeps an adopted Dex from restarting.
 	if !slices.Equal(users, shipped) {
 		c.editYAML("access.users", config, dexConfigKey, func(content m) { content["staticPasswords"] = users })
+	}
+}
+
+// trustDexOnceReady holds back the rules for Dex's tokens. istiod fetches Dex's keys when it sees one, and if Dex does
+// not answer then, has the gateway refuse every token for minutes. Until a rule is there, nobody gets in either.
+func (c *configuration) trustDexOnceReady() {
+	dex, rule := c.find(known.DexServer), c.find(known.TokenRule)
+	if dex != nil && rule != nil {
+		rule.Annotate(object.DependsOnAnnotation, referenceTo(dex.ID()))
 	}
 }
 

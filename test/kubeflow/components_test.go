@@ -37,7 +37,7 @@ func TestDefaultsChangeOnlyCredentialsAndKnownFaults(t *testing.T) {
 		"ConfigMap istio-system/istio-sidecar-injector", "ConfigMap istio-system/values", "DaemonSet kube-system/istio-cni-node",
 		"Deployment istio-system/cluster-local-gateway", "Deployment istio-system/istio-ingressgateway", "Deployment istio-system/istiod",
 
-		"Gateway kubeflow/kubeflow-gateway", "CustomResourceDefinition jobsets.jobset.x-k8s.io",
+		"Gateway kubeflow/kubeflow-gateway", "RequestAuthentication istio-system/dex-jwt", "CustomResourceDefinition jobsets.jobset.x-k8s.io",
 		"PodDefault " + profile + "/kfctl-pipelines-token", "ConfigMap kubeflow/jupyter-web-app-config", "Deployment kubeflow/jupyter-web-app-deployment",
 
 		"AuthorizationPolicy istio-system/kubeflow-serving", "RequestAuthentication istio-system/kubeflow-serving-dex-jwt",

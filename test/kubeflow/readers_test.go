@@ -131,3 +131,12 @@ func TestReusedLoginSharesItsClient(t *testing.T) {
 		same(t, []string{f.adapt(c.readOnly()).data(sides[1][:at], sides[1][at+1:])}, "theirs")
 	}
 }
+
+func TestIstioHearsOfDexOnlyOnceItAnswers(t *testing.T) {
+	eachRelease(t, func(t *testing.T, version string) {
+		got := release(t, version, "minimal: true, with: [knative]", "").hidden()
+		for _, name := range []string{"dex-jwt", "kubeflow-serving-dex-jwt"} {
+			got.has("RequestAuthentication istio-system/"+name, "metadata: {annotations: {config.kubernetes.io/depends-on: apps/namespaces/auth/Deployment/dex}}")
+		}
+	})
+}
