@@ -18,8 +18,10 @@ const sampleFile = "sample.json"
 
 // TestRealPods gives each installer a fresh real node that has the images already.
 func TestRealPods(t *testing.T) {
-	if err := node.Check(); err != nil && node.Work() == "" {
-		t.Skipf("no real node here: %v", err)
+	if node.Work() == "" {
+		if err := node.Check(); err != nil {
+			t.Skipf("no real node here: %v", err)
+		}
 	}
 	rounds(t, func(t *testing.T) {
 		onRealNode(t, "kfctl", "Real pods: kfctl, cold cache", func(t *testing.T) (string, string) {

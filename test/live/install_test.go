@@ -6,12 +6,9 @@ import (
 	"errors"
 	"os"
 	"os/exec"
-	"slices"
 	"strings"
 	"testing"
 	"time"
-
-	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kfctl/kfctl/internal/testenv"
 	"github.com/kfctl/kfctl/test/live/cluster"
@@ -81,11 +78,11 @@ func (a *app) killApply(t *testing.T) {
 
 func (a *app) awaitNoPods(t *testing.T) {
 	testenv.Eventually(t, func() error {
-		pods := a.Pods(t)
 		// What runs in a Profile's namespace is its user's, and is kept with the Profile.
-		ours := slices.IndexFunc(pods, func(pod corev1.Pod) bool { return a.Get(t, profileAPI, "Profile", "", pod.Namespace) == nil })
-		if ours >= 0 {
-			return errors.New("pod " + pods[ours].Name + " still runs")
+		for _, pod := range a.Pods(t) {
+			if a.Get(t, profileAPI, "Profile", "", pod.Namespace) == nil {
+				return errors.New("pod " + pod.Name + " still runs")
+			}
 		}
 		return nil
 	})

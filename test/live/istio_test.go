@@ -53,6 +53,10 @@ func (a *app) checkRoutes(t *testing.T) {
 	gateway, routes := a.routesOf(t, known.IngressService.Name)
 	guarded := 0
 	for _, route := range routes {
+		if loginPaths.MatchString(route.Path) {
+			continue
+		}
+		guarded++
 		name := fmt.Sprint(strings.Replace(route.Domains[0], "*", "any", 1), ":", route.Port)
 		// The certificate is checked by the login.
 		transport := dialInstead(name, fmt.Sprint(gateway, ":", route.Port), &tls.Config{InsecureSkipVerify: true})
@@ -61,10 +65,6 @@ func (a *app) checkRoutes(t *testing.T) {
 			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 		}
 		address := map[bool]string{false: "http://", true: "https://"}[route.TLS] + name + cmp.Or(route.Path, "/")
-		if loginPaths.MatchString(route.Path) {
-			continue
-		}
-		guarded++
 		for _, header := range []http.Header{
 			{},
 			{"Kubeflow-Userid": {known.DefaultUser}},

@@ -88,7 +88,7 @@ func fetch(t *testing.T, browser *http.Client, address string, header http.Heade
 func (p page) user(t *testing.T) string {
 	t.Helper()
 	var stub struct{ Image, User string }
-	if json.Unmarshal([]byte(p.body), &stub) != nil || !strings.HasSuffix(stub.Image, "dashboard") {
+	if err := json.Unmarshal([]byte(p.body), &stub); err != nil || !strings.HasSuffix(stub.Image, "dashboard") {
 		t.Logf("%s ends with %d from %s", p.url.Path, p.status, p.details)
 		return ""
 	}

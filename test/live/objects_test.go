@@ -33,7 +33,8 @@ func (a *app) labelled(t *testing.T, selector string) map[string]types.UID {
 			if r.Kind == "Event" {
 				continue
 			}
-			found, err := client.Resource(version.WithResource(r.Name)).List(t.Context(), metav1.ListOptions{LabelSelector: selector})
+			found, err := client.Resource(version.WithResource(r.Name)).
+				List(t.Context(), metav1.ListOptions{LabelSelector: selector})
 			must(t, err)
 			for _, o := range found.Items {
 				kind := version.WithKind(r.Kind).GroupKind()
@@ -60,14 +61,12 @@ func (a *app) checkOnly(t *testing.T, before map[string]types.UID) {
 }
 
 // checkUIDs fails if an object that kfctl manages now has replaced one of the same name, or if most are new.
-func (a *app) checkUIDs(t *testing.T, before map[string]types.UID) {
+func (a *app) checkUIDs(t *testing.T, before map[string]types.UID, replaceable ...string) {
 	managed, kept := a.labelled(t, "kfctl/app"), 0
 	for name, uid := range managed {
-		switch before[name] {
-		case uid:
+		if before[name] == uid {
 			kept++
-		case "":
-		default:
+		} else if before[name] != "" && !slices.Contains(replaceable, name) {
 			t.Errorf("%s has a new UID", name)
 		}
 	}

@@ -16,6 +16,13 @@ import (
 	"github.com/kfctl/kfctl/test/live/cluster"
 )
 
+// changedImmutably have another selector or role in the current release than in the previous one.
+var changedImmutably = []string{
+	"ClusterRoleBinding.rbac.authorization.k8s.io llmisvc-manager-rolebinding",
+	"Deployment.apps kubeflow-system/jobset-controller-manager",
+	"Deployment.apps kubeflow/profiles-deployment",
+}
+
 // TestUpgrade starts from an app that an earlier kfctl installed, and changes first kfctl and then the release.
 func TestUpgrade(t *testing.T) {
 	cluster.Run(t, func(c *cluster.Cluster) {
@@ -24,27 +31,27 @@ func TestUpgrade(t *testing.T) {
 		step(t, "the earlier kfctl installs", func(t *testing.T) { a.run(t, "apply", patience) })
 		step(t, "store a row and an artifact", a.storeData)
 		uids, passwords := a.objects(t), a.credentials(t)
-		checkKept := func(t *testing.T) {
+		checkKept := func(t *testing.T, replaceable ...string) {
+			a.checkPasswordLogin(t)
 			a.checkSettled(t)
-			a.checkUIDs(t, uids)
+			a.checkUIDs(t, uids, replaceable...)
 			now := a.credentials(t)
 			for name, value := range passwords {
 				if now[name] != value {
 					t.Errorf("%s has changed", name)
 				}
 			}
-			a.checkPasswordLogin(t)
 			a.checkData(t)
 		}
 
 		a.program = cluster.Tool(t, "live/bin/kfctl")
 		a.serveImages(t)
 		step(t, "this kfctl applies", func(t *testing.T) { a.run(t, "apply", patience) })
-		t.Run("and keeps UIDs, passwords and data", checkKept)
+		t.Run("and keeps UIDs, passwords and data", func(t *testing.T) { checkKept(t) })
 
 		newApp(t, c, "kfctl", "--version", current).serveImages(t)
 		step(t, "upgrade", func(t *testing.T) { a.run(t, "upgrade", current, patience) })
-		t.Run("which keeps them too", checkKept)
+		t.Run("which keeps them too", func(t *testing.T) { checkKept(t, changedImmutably...) })
 		t.Run("the stores take only the generated passwords", a.checkStorePasswords)
 	})
 }

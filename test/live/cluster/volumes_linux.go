@@ -46,7 +46,10 @@ func (c *Cluster) provideVolumes(t *testing.T) {
 		volume := o.(*corev1.PersistentVolume)
 		released := volume.Status.Phase == corev1.VolumeReleased && volume.Spec.Local != nil &&
 			volume.Spec.PersistentVolumeReclaimPolicy == corev1.PersistentVolumeReclaimDelete
-		if released && os.RemoveAll(filepath.Join(VolumeFolder(), volume.Name)) == nil {
+		if !released {
+			return
+		}
+		if err := os.RemoveAll(filepath.Join(VolumeFolder(), volume.Name)); err == nil {
 			_ = c.Core.PersistentVolumes().Delete(t.Context(), volume.Name, metav1.DeleteOptions{})
 		}
 	})
@@ -56,7 +59,10 @@ func (c *Cluster) provision(ctx context.Context, claim *corev1.PersistentVolumeC
 	name := "pvc-" + string(claim.UID)
 	folder := filepath.Join(VolumeFolder(), name)
 	wanted := claim.Spec.VolumeName == "" && claim.Annotations["volume.kubernetes.io/storage-provisioner"] == provisioner
-	if !wanted || os.MkdirAll(folder, 0o755) != nil {
+	if !wanted {
+		return
+	}
+	if err := os.MkdirAll(folder, 0o755); err != nil {
 		return
 	}
 	thisNode := corev1.NodeSelectorTerm{MatchExpressions: []corev1.NodeSelectorRequirement{
@@ -72,7 +78,9 @@ func (c *Cluster) provision(ctx context.Context, claim *corev1.PersistentVolumeC
 			Capacity:                      claim.Spec.Resources.Requests,
 			AccessModes:                   claim.Spec.AccessModes,
 			StorageClassName:              *claim.Spec.StorageClassName,
-			ClaimRef:                      &corev1.ObjectReference{Namespace: claim.Namespace, Name: claim.Name, UID: claim.UID},
+			ClaimRef: &corev1.ObjectReference{
+				Namespace: claim.Namespace, Name: claim.Name, UID: claim.UID,
+			},
 			NodeAffinity: &corev1.VolumeNodeAffinity{
 				Required: &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{thisNode}},
 			},

@@ -56,7 +56,8 @@ func runController(ctx context.Context, flags *pflag.FlagSet) error {
 	if err := leader.AddHealthzCheck("ping", healthz.Ping); err != nil {
 		return err
 	}
-	if err := leader.Add(manager.RunnableFunc(func(ctx context.Context) error { return runLoops(ctx, options) })); err != nil {
+	loops := manager.RunnableFunc(func(ctx context.Context) error { return runLoops(ctx, options) })
+	if err := leader.Add(loops); err != nil {
 		return err
 	}
 	return leader.Start(ctx)

@@ -40,7 +40,8 @@ func (g *gateway) listen(port uint32, secure bool) {
 			e.reply(http.StatusNotFound, "filter_chain_not_found")
 			return
 		}
-		if e.filter(c.manager.HttpFilters) {
+		admitted := e.filter(c.manager.HttpFilters)
+		if admitted {
 			e.route(s.routes[c.manager.GetRds().GetRouteConfigName()])
 		}
 	})

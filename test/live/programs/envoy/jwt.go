@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
-	"slices"
 	"strings"
 
 	jwtv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/http/jwt_authn/v3"
@@ -63,10 +62,12 @@ func verify(provider *jwtv3.JwtProvider, text string) (map[string]any, error) {
 	}
 	var standard jwt.Claims
 	var claims map[string]any
-	if !slices.ContainsFunc(keys.Keys, func(key jose.JSONWebKey) bool { return token.Claims(key, &standard, &claims) == nil }) {
-		return nil, fmt.Errorf("no key that istiod sent for %s has signed the token", provider.Issuer)
+	for _, key := range keys.Keys {
+		if err := token.Claims(key, &standard, &claims); err == nil {
+			return claims, standard.Validate(jwt.Expected{Issuer: provider.Issuer, AnyAudience: provider.Audiences})
+		}
 	}
-	return claims, standard.Validate(jwt.Expected{Issuer: provider.Issuer, AnyAudience: provider.Audiences})
+	return nil, fmt.Errorf("no key that istiod sent for %s has signed the token", provider.Issuer)
 }
 
 func (e *exchange) publish(provider *jwtv3.JwtProvider, claims map[string]any) {

@@ -41,7 +41,9 @@ func (e *exchange) matchRegex(pattern, text string) bool {
 
 func (e *exchange) matchHeader(matcher *routev3.HeaderMatcher) bool {
 	values := e.r.Header.Values(matcher.Name)
-	pseudo := map[string]string{":authority": e.r.Host, ":method": e.r.Method, ":path": e.r.RequestURI, ":scheme": e.scheme()}
+	pseudo := map[string]string{
+		":authority": e.r.Host, ":method": e.r.Method, ":path": e.r.RequestURI, ":scheme": e.scheme(),
+	}
 	if value, ok := pseudo[matcher.Name]; ok {
 		values = []string{value}
 	}

@@ -71,8 +71,13 @@ func subscribe(node *corev3.Node, update func(*snapshot) (more bool)) error {
 		if err != nil {
 			return err
 		}
-		if current, err = current.with(answer); err != nil || !update(current) {
+		current, err = current.with(answer)
+		if err != nil {
 			return err
+		}
+		more := update(current)
+		if !more {
+			return nil
 		}
 		nonces[answer.TypeUrl], next = answer.Nonce, []string{answer.TypeUrl}
 		if answer.TypeUrl == listenerType {

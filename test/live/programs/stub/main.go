@@ -56,7 +56,7 @@ type verdict struct {
 func answer(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Content-Type", "application/json")
 	var asked review
-	if json.NewDecoder(r.Body).Decode(&asked) != nil || asked.Request == nil {
+	if err := json.NewDecoder(r.Body).Decode(&asked); err != nil || asked.Request == nil {
 		_ = json.NewEncoder(w).Encode(struct{ Image, User string }{os.Getenv("STUB_IMAGE"), r.Header.Get("kubeflow-userid")})
 		return
 	}
