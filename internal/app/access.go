@@ -9,6 +9,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"k8s.io/apimachinery/pkg/api/resource"
 )
 
 // The ways to log in.
@@ -273,12 +275,29 @@ func (u *User) check(s Scope) {
 			s.Fail(join("quota", name), "limits the same as %s", other).WithCure("Remove one of them.")
 		}
 		spelled[QuotaName(name)] = name
+		checkQuotaAmount(s, name, u.Quota[name])
 		// Only the Profile's controller would meet the API server's refusal, and the user would have no limit.
 		if strings.Contains(name, "/") || strings.HasPrefix(strings.TrimPrefix(name, "requests."), "hugepages-") {
 			s.LabelKey(join("quota", name), name)
 		} else {
 			s.OneOf(join("quota", name), name, quotaResources...)
 		}
+	}
+}
+
+// checkQuotaAmount refuses an amount that Kubernetes accepts and no pod could fit.
+func checkQuotaAmount(s Scope, name, text string) {
+	amount, err := resource.ParseQuantity(text)
+	if err != nil || amount.IsZero() {
+		return
+	}
+	isBytes := strings.HasSuffix(name, "memory") || strings.HasSuffix(name, "storage")
+	isDevice := !isBytes && strings.Contains(QuotaName(name), "/")
+	switch {
+	case isBytes && amount.Cmp(resource.MustParse("1Mi")) < 0:
+		s.Fail(join("quota", name), "%s is less than a mebibyte", text).WithCure("Give it a unit, such as 32Gi.")
+	case isDevice && amount.MilliValue()%1000 != 0:
+		s.Fail(join("quota", name), "%s is not a whole number", text).WithCure("Kubernetes counts these only in whole units.")
 	}
 }
 

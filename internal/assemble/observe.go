@@ -32,6 +32,10 @@ func (b *Bundle) Observe(ctx context.Context, cluster kubeflow.Cluster, afresh b
 		}
 		*b = *fitted
 	}
+	version, digest, _ := strings.Cut(b.Lock.Resolved[sourceKey], " ")
+	if b.sourceDigest != "" && digest == b.sourceDigest && version != b.Release {
+		return fault.List{b.sameSource()}, nil
+	}
 	delete(b.Lock.Resolved, sourceKey)
 	if b.sourceDigest != "" {
 		b.Lock.Resolved[sourceKey] = b.Release + " " + b.sourceDigest
@@ -57,8 +61,21 @@ func (b *Bundle) CheckSourceChanged() error {
 	if isKnown && applied != b.sourceDigest {
 		return nil
 	}
+	return b.sameSource()
+}
+
+func (b *Bundle) sameSource() *fault.Fault {
 	return fault.New(b.App.Where("kubeflow.source"), "the release is read from %s whatever the version, so only the label would become %s", b.App.Kubeflow.Source, b.Release).
-		WithCure("Point kubeflow.source at %s or remove it, set kubeflow.version, and run `kfctl apply`.", b.Release)
+		WithCure("Point kubeflow.source at %s or remove it, set kubeflow.version, and run `kfctl apply`. To change only the label, first delete the line %s in app.lock.",
+			b.Release, sourceKey)
+}
+
+// CheckObserved refuses objects for another tool to apply, while they rest on a fact that app.lock lacks.
+func (b *Bundle) CheckObserved() error {
+	if b.install == nil {
+		return nil
+	}
+	return b.install.CheckObserved(b.registryClaim, b.Lock)
 }
 
 // digestOf covers the images, by which one release differs from another, and which parameters rarely change.

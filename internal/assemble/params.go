@@ -89,6 +89,8 @@ func (b *Bundle) checkParams() (faults fault.List) {
 			exposed := slices.DeleteFunc(slices.Clone(b.Params), func(p params.Param) bool { return p.Component != name })
 			faults = append(faults, params.CheckKeys(b.App, name, exposed)...)
 		case b.App.Legacy != nil:
+		case b.install != nil && b.install.Component(name) != nil && b.install.Component(name).Name != name:
+			faults.Add(fault.New(where, "is another name for a component").WithCure("Move its values to params.%s.", b.install.Component(name).Name))
 		case b.install != nil && b.install.Component(name) != nil:
 			faults.Add(fault.Warn(where, "has no effect while %s is not installed", name))
 		default:

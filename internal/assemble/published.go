@@ -17,8 +17,12 @@ func (b *Bundle) checkPublished(ctx context.Context, t Target, reader *live.Read
 	if b.App.Legacy != nil || b.App.Kubeflow != nil && b.App.Kubeflow.Verbatim {
 		return nil
 	}
-	var faults fault.List
-	for _, leftover := range kubeflow.FindPublished(b.Objects, b.Credentials.Specs()) {
+	var values credentials.Entries
+	if b.Values != nil {
+		values = b.Values.Entries
+	}
+	faults := kubeflow.CheckPairs(b.Objects, b.Credentials.Specs())
+	for _, leftover := range kubeflow.FindPublished(b.Objects, b.Credentials.Specs(), values) {
 		isInstalled, err := b.isInstalled(ctx, reader, leftover)
 		if err != nil {
 			return err

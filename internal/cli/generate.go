@@ -72,6 +72,9 @@ func (s *session) generate(ctx context.Context, opts generateOptions) error {
 		if err != nil {
 			return err
 		}
+		if err := bundle.CheckObserved(); err != nil {
+			return err
+		}
 		if files, err = opts.arrange(bundle); err != nil {
 			return err
 		}

@@ -48,12 +48,12 @@ func (in *Install) checkTLSSecret(ctx context.Context, cluster Cluster, objects 
 
 // judgeCertificate never quotes the Secret's content.
 func judgeCertificate(where string, id object.ID, data map[string][]byte, host string, now time.Time) *fault.Fault {
-	const fix = "Put a certificate for %s there: kubectl -n %s create secret tls %s --cert=FILE --key=FILE"
+	const fix = "Put a certificate for %s there: kubectl -n %s create secret tls %s --cert=FILE --key=FILE -o yaml --dry-run=client | kubectl apply -f -"
 	refuse := func(format string, args ...any) *fault.Fault {
 		return fault.New(where, "%s "+format, append([]any{id}, args...)...).WithCure(fix, host, id.Namespace, id.Name)
 	}
 	if data == nil {
-		return fault.New(where, "the cluster has no %s", id).WithCure(fix+", after `kubectl create namespace %[2]s` on a new cluster", host, id.Namespace, id.Name)
+		return fault.New(where, "the cluster has no %s", id).WithCure(fix+" (on a new cluster, after `kubectl create namespace %[2]s`)", host, id.Namespace, id.Name)
 	}
 	pair, err := tls.X509KeyPair(data[corev1.TLSCertKey], data[corev1.TLSPrivateKeyKey])
 	if err != nil {
@@ -64,6 +64,8 @@ func judgeCertificate(where string, id object.ID, data map[string][]byte, host s
 		return refuse("does not hold a certificate in tls.crt and its key in tls.key")
 	}
 	switch leaf := pair.Leaf; {
+	case len(leaf.DNSNames) == 0:
+		return refuse("is a certificate with no subjectAltName, which browsers refuse")
 	case leaf.VerifyHostname(host) != nil:
 		return refuse("is a certificate for [%s], not for %s", strings.Join(leaf.DNSNames, ", "), host)
 	case now.After(leaf.NotAfter):

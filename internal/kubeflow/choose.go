@@ -119,6 +119,10 @@ func (in *Install) checkNames() (faults fault.List) {
 		}
 	}
 	for i, name := range k.Without {
+		if c := in.Component(name); c != nil && in.isListed(k.With, c.Name) {
+			faults.Add(fault.New(in.app.Where(fmt.Sprintf("kubeflow.without[%d]", i)), "%s is in kubeflow.with too, under another name", name).
+				WithCure("Remove one of the two."))
+		}
 		// What one release has and the next has dropped may stay left out through an upgrade.
 		if !isKnown(name) {
 			exists(fmt.Sprintf("without[%d]", i), name)

@@ -4,12 +4,14 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/kfctl/kfctl/internal/app"
+	"github.com/kfctl/kfctl/internal/fault"
 	"github.com/kfctl/kfctl/internal/kubeflow/known"
 	"github.com/kfctl/kfctl/internal/object"
 )
@@ -43,7 +45,8 @@ type Facts struct {
 }
 
 // observedKey holds the release and the cluster for which the facts were found.
-const observedKey = "kubeflow.observed"
+// It ends in withRegistry if the registry's data was looked for, which is known only while the app has a registry.
+const observedKey, withRegistry = "kubeflow.observed", ", with the model registry"
 
 func (f *Facts) byKey() map[string]*string {
 	return map[string]*string{
@@ -77,9 +80,12 @@ func (in *Install) Observe(ctx context.Context, cluster Cluster, configured *Con
 		return nil
 	}
 	facts, occasion := FactsOf(lock), in.Version+" on "+cluster.ID()
+	if configured.RegistryClaim.Name != "" {
+		occasion += withRegistry
+	}
 	afresh = afresh || lock.Resolved[observedKey] != occasion
 	var err error
-	// The registry's PVC may have been deleted, or a registry added, since the last look.
+	// The registry's PVC may have been deleted since the last look.
 	if afresh || facts.RegistryNamespace != "" {
 		if facts.RegistryNamespace, err = registryNamespace(ctx, cluster, configured.RegistryClaim); err != nil {
 			return err
@@ -101,13 +107,29 @@ func (in *Install) Observe(ctx context.Context, cluster Cluster, configured *Con
 		if err != nil {
 			return err
 		}
-		// A cluster that has no node yet is looked at again.
+		lock.Resolved[observedKey] = occasion
 		if len(nodes) > 0 {
-			facts.Distribution, lock.Resolved[observedKey] = distributionOf(nodes), occasion
+			facts.Distribution = distributionOf(nodes)
+		} else {
+			// No later occasion equals this one, so the cluster is looked at again.
+			lock.Resolved[observedKey] = strings.Replace(occasion, " on ", " without nodes on ", 1)
 		}
 	}
 	facts.record(lock)
 	return nil
+}
+
+// CheckObserved refuses to guess where an installed app's registry has its data. Applied by another tool, a wrong
+// guess would prune that PVC.
+func (in *Install) CheckObserved(registryClaim object.ID, lock *app.Lock) error {
+	observed := lock.Resolved[observedKey]
+	// kfctl installs this release's registry in a Profile only where it has found one.
+	isFromAnotherRelease := observed != "" && !strings.HasPrefix(observed, in.Version+" ")
+	if registryClaim.Name == "" || lock.Cluster == "" || isFromAnotherRelease || strings.HasSuffix(observed, withRegistry) {
+		return nil
+	}
+	return fault.New(app.LockName, "does not say yet whether the cluster has the model registry's data in %s", registryClaim).
+		WithCure("Run `kfctl credentials apply` or `kfctl apply` once, and commit app.lock.")
 }
 
 // registryNamespace returns the Profile that has the registry's data, unless that is in Kubeflow's namespace.

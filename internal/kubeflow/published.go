@@ -2,10 +2,13 @@ package kubeflow
 
 import (
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/kfctl/kfctl/internal/credentials"
+	"github.com/kfctl/kfctl/internal/fault"
+	"github.com/kfctl/kfctl/internal/kubeflow/known"
 	"github.com/kfctl/kfctl/internal/object"
 	"github.com/kfctl/kfctl/internal/object/edit"
 )
@@ -21,14 +24,12 @@ type Leftover struct {
 	Credential string
 }
 
-// FindPublished looks for the values that upstream publishes, in any component. Specs are the app's credentials.
-func FindPublished(objects []*object.Object, specs []credentials.Spec) (leftovers []Leftover) {
-	var filled []credentials.Place
-	isGenerated := map[string]bool{}
-	for _, spec := range specs {
-		filled, isGenerated[spec.Name] = append(filled, spec.Places...), true
-	}
-	// Words such as "test" count only under their usual key, and beside Kubeflow's programs.
+// A key such as POSTGRES_USER holds a name, which may well equal a published password.
+var holdsName = regexp.MustCompile(`(?i)(user|name|host|db|database)$`)
+
+// FindPublished looks for the values that upstream publishes, in any component. Specs are the app's credentials, and
+// those that kfctl has itself filled in from values are not reported.
+func FindPublished(objects []*object.Object, specs []credentials.Spec, values credentials.Entries) (leftovers []Leftover) {
 	holdsKubeflow := map[string]bool{}
 	for _, o := range objects {
 		for _, container := range edit.Containers(o) {
@@ -36,27 +37,64 @@ func FindPublished(objects []*object.Object, specs []credentials.Spec) (leftover
 			holdsKubeflow[o.Component] = holdsKubeflow[o.Component] || strings.Contains(image, "kubeflow") || strings.Contains(image, "ml-pipeline/")
 		}
 	}
-	values := publishedValues()
+	candidates := publishedValues()
 	for _, o := range objects {
 		texts := textsOf(o)
 		for _, key := range slices.Sorted(maps.Keys(texts)) {
-			isFilled := func(place credentials.Place) bool { return place.Key == key && edit.Matches(o.ID(), place.Secret) }
-			i := slices.IndexFunc(values, func(published publishedValue) bool {
-				if len(published.value) >= telltaleLength {
-					// A name that is no secret matters only as the other side of one that is replaced.
-					return (published.isSecret || isGenerated[published.credential]) && strings.Contains(texts[key], published.value)
-				}
-				isUsualPlace := key == published.Key && o.ID().GroupKind() == object.Secret
-				isUsualSecret := strings.Contains(o.GetName(), published.Secret.Name)
-				return isUsualPlace && texts[key] == published.value && published.isSecret &&
-					(holdsKubeflow[o.Component] || isUsualSecret && published.value != "")
+			text := texts[key]
+			i := slices.IndexFunc(candidates, func(published publishedValue) bool {
+				isReplaced := slices.ContainsFunc(specs, func(spec credentials.Spec) bool { return spec.Name == published.credential })
+				return published.isIn(o, key, text, isReplaced, holdsKubeflow[o.Component])
 			})
-			if i >= 0 && !slices.ContainsFunc(filled, isFilled) {
-				leftovers = append(leftovers, Leftover{o, key, texts[key], values[i].credential})
+			isFilledIn := func(spec credentials.Spec) bool {
+				entry, isResolved := values[spec.Name]
+				isPlace := func(place credentials.Place) bool { return place.Key == key && edit.Matches(o.ID(), place.Secret) }
+				return isResolved && entry.Value == text && slices.ContainsFunc(spec.Places, isPlace)
+			}
+			if i >= 0 && !slices.ContainsFunc(specs, isFilledIn) {
+				leftovers = append(leftovers, Leftover{o, key, text, candidates[i].credential})
 			}
 		}
 	}
 	return leftovers
+}
+
+// isIn reports whether a text is the published value, and not the same word by chance. IsReplaced says that the app
+// has another value elsewhere, so that this would be one side of a pair.
+func (v publishedValue) isIn(o *object.Object, key, text string, isReplaced, besideKubeflow bool) bool {
+	switch {
+	case len(v.value) >= telltaleLength && (v.isSecret || isReplaced):
+		return strings.Contains(text, v.value)
+	case v.value == known.PublishedStoreKey && (isReplaced || besideKubeflow):
+		return strings.Contains(text, v.value)
+	case !v.isSecret || text != v.value || o.ID().GroupKind() != object.Secret:
+		return false
+	case key == v.Key:
+		return besideKubeflow || v.value != "" && strings.Contains(o.GetName(), v.Secret.Name)
+	}
+	return besideKubeflow && v.value != "" && !holdsName.MatchString(key)
+}
+
+// CheckPairs refuses objects in which a patch has changed a credential in only some of its places.
+func CheckPairs(objects []*object.Object, specs []credentials.Spec) (faults fault.List) {
+	for _, spec := range specs {
+		var first *credentials.Place
+		var value any
+		for _, place := range spec.Places {
+			secret := edit.Find(objects, place.Secret)
+			if secret == nil || place.Base64 || len(spec.Places) == 1 {
+				continue
+			}
+			held := credentials.Data(secret.Clone())[place.Key]
+			if first == nil {
+				first, value = &place, held
+			} else if edit.Text(held) != edit.Text(value) {
+				faults.Add(fault.New(place.Secret.String(), "its %s must equal %s of %s, and a patch changes only one", place.Key, first.Key, first.Secret).
+					WithCure("Remove the patch, and set %s with `kfctl credentials import`.", spec.Name))
+			}
+		}
+	}
+	return faults
 }
 
 // textsOf returns the values of a Secret or a ConfigMap, or a workload's variables and arguments.

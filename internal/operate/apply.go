@@ -53,6 +53,9 @@ func (o *Operator) Apply(ctx context.Context, opts ApplyOptions) (*Applied, erro
 	}
 	for pass := 1; ; pass++ {
 		err := o.converge(ctx, l, bundle, opts, applied)
+		if errors.Is(err, errModesRenamed) {
+			opts.Confirm = func(*Preview) bool { return true }
+		}
 		again := errors.Is(err, inventory.ErrStale) || errors.Is(err, credentials.ErrRaced)
 		if err == nil && o.cloud != nil {
 			again, err = o.cloud.Finish(ctx, l.Cluster)

@@ -18,10 +18,16 @@ import (
 func (o *Operator) Credentials(ctx context.Context, bundle *assemble.Bundle, only func(*credentials.Spec) bool) (*credentials.Values, error) {
 	req := credentials.Request{Save: true, Only: only}
 	var reader *live.Reader
-	cluster, err := o.Connect(ctx)
+	l, err := o.open(ctx, o.platform.Connect, false)
 	switch {
 	case err == nil:
-		if reader, err = live.NewReader(cluster.Config, o.App.ID); err != nil {
+		// The cluster decides in which namespace the registry's password is.
+		if bundle.CheckObserved() != nil {
+			if _, err := bundle.Observe(ctx, observed{l}, false); err != nil {
+				return nil, err
+			}
+		}
+		if reader, err = live.NewReader(l.Config, o.App.ID); err != nil {
 			return nil, err
 		}
 	case ctx.Err() != nil || fault.From(err)[0].Where == app.LockName:

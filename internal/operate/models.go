@@ -34,10 +34,29 @@ type modeStatus struct {
 	} `json:"status"`
 }
 
-// misnamedModels looks only during a run that has changes, as an upgrade does.
+// renamingAnnotation is on KServe's ConfigMap from the first renaming to the last, so that a killed run is finished.
+const renamingAnnotation = "kfctl/renaming-modes"
+
+// errModesRenamed asks for a new plan of what the user has agreed to already.
+var errModesRenamed = fmt.Errorf("the models' modes were renamed: %w", inventory.ErrStale)
+
+func isRenaming(p *plan.Plan) bool {
+	config := p.Survey.Get(known.KServeConfig)
+	return config != nil && config.Annotations[renamingAnnotation] != ""
+}
+
+func markRenaming(ctx context.Context, p *plan.Plan, value string) error {
+	err := p.Survey.Client.Annotate(ctx, kube.ConfigMaps, known.KServeConfig, renamingAnnotation, value)
+	if err != nil && !apierrors.IsNotFound(err) {
+		return fmt.Errorf("cannot annotate %s: %w", known.KServeConfig, err)
+	}
+	return nil
+}
+
+// misnamedModels looks only during a run that has changes, as an upgrade does, or that follows a killed one.
 func misnamedModels(ctx context.Context, p *plan.Plan, modeOf func(*kube.Live) string) (models []model, err error) {
 	controller := p.Step(known.KServeController)
-	if controller == nil || !p.HasChanges() {
+	if controller == nil || !p.HasChanges() && !isRenaming(p) {
 		return nil, nil
 	}
 	for _, kind := range known.ModelKinds {
@@ -59,7 +78,7 @@ func misnamedModels(ctx context.Context, p *plan.Plan, modeOf func(*kube.Live) s
 }
 
 // keepModelModes renames the mode in each model's status while no controller runs, since the old one misreads the
-// new name just as the new one does the old. If it has done so, it returns inventory.ErrStale, for a new plan.
+// new name just as the new one does the old. If it has done so, it returns errModesRenamed.
 func (o *Operator) keepModelModes(ctx context.Context, p *plan.Plan) error {
 	inStatus := func(l *kube.Live) string { return kube.As[modeStatus](l).Status.DeploymentMode }
 	models, err := misnamedModels(ctx, p, inStatus)
@@ -73,6 +92,9 @@ func (o *Operator) keepModelModes(ctx context.Context, p *plan.Plan) error {
 	defer unlock()
 	// With the new release on record, a stale checkout cannot bring the old controller back.
 	if err := p.Survey.Store.Save(ctx, p.Pending()); err != nil {
+		return err
+	}
+	if err := markRenaming(ctx, p, "true"); err != nil {
 		return err
 	}
 	const task = "models"
@@ -92,7 +114,7 @@ func (o *Operator) keepModelModes(ctx context.Context, p *plan.Plan) error {
 		}
 	}
 	o.report.Finish(task, "%d keep their mode", len(models))
-	return inventory.ErrStale
+	return errModesRenamed
 }
 
 // stopWorkload deletes a Deployment, and waits until its pods are gone.
@@ -122,6 +144,12 @@ func stopWorkload(ctx context.Context, client *kube.Client, step *plan.Step) err
 // renameModeAnnotations comes after the run, since the new controller's webhook must admit the change.
 func (o *Operator) renameModeAnnotations(ctx context.Context, p *plan.Plan) error {
 	models, err := misnamedModels(ctx, p, func(l *kube.Live) string { return l.Annotations[upgrade.ModeAnnotation] })
+	if err != nil || len(models) == 0 && !isRenaming(p) {
+		return err
+	}
+	if err := markRenaming(ctx, p, "true"); err != nil {
+		return err
+	}
 	renamed := map[string][]object.ID{}
 	for _, m := range models {
 		patch := metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{Annotations: map[string]string{upgrade.ModeAnnotation: m.mode}}}
@@ -139,5 +167,5 @@ func (o *Operator) renameModeAnnotations(ctx context.Context, p *plan.Plan) erro
 		o.report.Notify(fault.Note("kserve", "the mode of %s is now called %s", object.Enumerate(renamed[mode], 3), mode).
 			WithCure("use that name for %s in the models' own manifests", upgrade.ModeAnnotation))
 	}
-	return err
+	return markRenaming(ctx, p, "")
 }

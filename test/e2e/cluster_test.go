@@ -35,7 +35,16 @@ func TestReleaseIsFittedToItsCluster(t *testing.T) {
 {apiVersion: v1, kind: Secret, metadata: {name: model-registry-db-secrets, namespace: kubeflow-user-example-com}, stringData: {POSTGRES_PASSWORD: theirs}}
 ---
 {apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: metadata-postgres, namespace: kubeflow-user-example-com}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 10Gi}}}}`)
+	// The first release tied an app to its cluster, and recorded no facts.
+	p.write("app.lock", "apiVersion: kfctl/v1\nkind: Lock\ncluster: "+string(cluster.Get(t, "v1", "Namespace", "", "kube-system").GetUID())+"\n")
+	p.fails("generate").says("metadata-postgres", "kfctl credentials apply")
+	p.ok("credentials", "export").says("theirs")
 	p.ok("credentials", "apply", "--adopt")
+	p.ok("generate")
+	p.ok("component", "remove", "model-registry")
+	p.ok("credentials", "apply")
+	p.ok("component", "add", "model-registry")
+	p.ok("credentials", "apply")
 	if lock := p.read("app.lock"); !strings.Contains(lock, "kubeflow.distribution: microk8s") {
 		t.Errorf("app.lock lacks the distribution:\n%s", lock)
 	}
@@ -127,6 +136,9 @@ func TestUpgradeOfTheSameSourceIsRefused(t *testing.T) {
 	if p.read("app.yaml") != before {
 		t.Error("app.yaml has changed")
 	}
+	p.edit("app.yaml", "26.03", "26.09")
+	p.fails("apply").says("only the label", "app.lock")
+	p.write("app.yaml", before)
 	release("2")
 	p.ok("upgrade", "26.03.1").says("26.03.1 is ready")
 }

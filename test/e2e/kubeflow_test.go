@@ -155,6 +155,10 @@ func TestKubeflowUpgradeKeepsData(t *testing.T) {
 	if strings.Count(asJSON(model.Object["status"])+asJSON(model.GetAnnotations()), `"Standard"`) != 2 {
 		t.Errorf("KServe 0.16 would take this for a model of Knative's: %s", asJSON(model))
 	}
+	// This is what a run leaves that is killed while it renames.
+	cluster.Apply(t, strings.Split(usersOwn, "---")[0])
+	cluster.Apply(t, "{apiVersion: v1, kind: ConfigMap, metadata: {name: inferenceservice-config, namespace: kubeflow, annotations: {kfctl/renaming-modes: 'true'}}}")
+	p.ok("apply").says("is now called Standard")
 	cluster.Delete(t, modelAPI, "InferenceService", "default", "raw")
 
 	preview := p.preview("--version", "26.03.1")

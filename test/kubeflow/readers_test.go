@@ -21,13 +21,14 @@ func TestQuotasLimitWhatTheyName(t *testing.T) {
 		"requests.nvidia.com/gpu": "requests.nvidia.com/gpu", "amd.com/gpu": "requests.amd.com/gpu", "count/jobs.batch": "count/jobs.batch",
 		"fast.storageclass.storage.k8s.io/requests.storage": "fast.storageclass.storage.k8s.io/requests.storage",
 	} {
-		got := withQuota("{" + name + ": 4}").hidden()
-		same(t, []string{asYAML(t, got.get("Profile p").Field("spec", "resourceQuotaSpec", "hard"))}, want+": \"4\"\n")
+		got := withQuota("{" + name + ": 4G}").hidden()
+		same(t, []string{asYAML(t, got.get("Profile p").Field("spec", "resourceQuotaSpec", "hard"))}, want+": 4G\n")
 		if got.find("LimitRange p/kfctl-quota-defaults") != nil {
 			t.Errorf("%s needs no defaults", name)
 		}
 	}
 	withQuota("{gpu: 4, nvidia.com/gpu: 2}").refuses("limits the same as gpu")
+	withQuota("{memory: 32, gpu: 0.5}").refuses("quota.memory: 32 is less than a mebibyte", "quota.gpu: 0.5 is not a whole number")
 
 	for quota, want := range map[string]string{
 		"{cpu: 8, memory: 32Gi}":               "defaultRequest: {cpu: 50m, memory: 64Mi}",
@@ -72,6 +73,7 @@ func TestGroupsScopeIsAskedOnlyOfProvidersThatHaveIt(t *testing.T) {
 		}
 	}
 	withOIDC(t, "minimal: true", "issuer: 'https://accounts.google.com', groups: [ml]", "").refuses("access.oidc.groups", "name no groups")
+	withOIDC(t, "minimal: true", "issuer: 'https://login.microsoftonline.com/common/v2.0', groups: [ml]", "").refuses("access.oidc.issuer", "names no tenant")
 }
 
 func TestContributorsCanLogIn(t *testing.T) {

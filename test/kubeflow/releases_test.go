@@ -80,6 +80,8 @@ func TestChoicesMeanTheSameInEachRelease(t *testing.T) {
 	if got := release(t, current, "without: [hub]", "").hidden(); slices.Contains(got.Components(), known.Registry) {
 		t.Error("hub is still there")
 	}
+	release(t, current, "with: [model-registry], without: [hub]", "").refuses("under another name")
+	release(t, current, "minimal: true, with: [hub]", "params: {hub: {POSTGRES_DB: x}}").refuses("Move its values to params.model-registry")
 }
 
 func TestPagesGetWhatTheyCall(t *testing.T) {
@@ -188,6 +190,21 @@ func TestForkIsKnownByWhatItHolds(t *testing.T) {
 	// kfctl puts no credential into a ConfigMap, and must not replace only the other side.
 	fork(t, "minimal: true", "", "idEnv: OIDC_CLIENT_ID", "id: kubeflow-oidc-authservice").
 		refuses("ConfigMap auth/dex: config.yaml has the value that upstream publishes for dex-client-id")
+}
+
+func TestPublishedValuesAreFoundUnderAnyName(t *testing.T) {
+	fork(t, withDatabases, "", "katib-mysql-secrets", "acme-db", "MYSQL_ROOT_PASSWORD", "rootpw", "mlpipeline-minio-artifact", "acme-s3", "secretkey", "secret-key").
+		refuses("Secret kubeflow/acme-db: rootpw has the value", "Secret kubeflow/acme-s3: secret-key has the value")
+
+	own := release(t, current, onlyPipelines, "components: [{name: mine, yaml: mine.yaml}]")
+	own.write("mine.yaml", "{apiVersion: v1, kind: ConfigMap, metadata: {name: mlflow}, data: {store: 's3://minio:minio123@seaweedfs'}}")
+	own.refuses("ConfigMap mlflow: store has the value that upstream publishes for object-store-secret-key")
+
+	patched := func(secret, data string) *folder {
+		return release(t, current, withDatabases, "patches: [{patch: '{apiVersion: v1, kind: Secret, metadata: {name: "+secret+"}, stringData: {"+data+"}}'}]")
+	}
+	patched("katib-mysql-secrets", "MYSQL_ROOT_PASSWORD: test").refuses("MYSQL_ROOT_PASSWORD has the value that upstream publishes")
+	patched("dex-oidc-client", "OIDC_CLIENT_SECRET: mine").refuses("client-secret must equal OIDC_CLIENT_SECRET", "kfctl credentials import")
 }
 
 func TestComponentInsideAnotherCannotBeLeftOut(t *testing.T) {

@@ -8,6 +8,9 @@ import (
 // PublishedPassword is the login of DefaultUser in every release.
 const PublishedPassword = "12341234"
 
+// PublishedStoreKey is the object store's secret key. Unlike the databases' passwords, it is no common word.
+const PublishedStoreKey = "minio123"
+
 // PublishedHash is that password's hash, as releases ship it.
 const PublishedHash = "$2y$12$4K/VkmDd1q1Orb3xAt82zu8gk7Ad6ReFR4LCP9UeYE90NLiN9Df72"
 
@@ -70,7 +73,7 @@ var Credentials = []credentials.Spec{
 		Name:      "object-store-secret-key",
 		Places:    []credentials.Place{{Secret: ObjectStoreSecret, Key: "secretkey"}},
 		Claims:    []string{"seaweedfs-pvc", "minio-pvc"},
-		Published: []string{"minio123"},
+		Published: []string{PublishedStoreKey},
 	},
 	{
 		Name: "model-registry-password",

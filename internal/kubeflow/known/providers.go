@@ -10,6 +10,9 @@ var IssuersWithoutGroupsScope = regexp.MustCompile(`(?i)^https://(` +
 	`login\.microsoftonline\.(com|us)|login\.partner\.microsoftonline\.cn|sts\.windows\.net|[\w-]+\.(ciamlogin|b2clogin)\.com|` +
 	`cognito-idp\.[\w-]+\.amazonaws\.com|accounts\.google\.com)(/|$)`)
 
+// EntraWithoutTenant matches the addresses of Entra ID that are the issuer of no token.
+var EntraWithoutTenant = regexp.MustCompile(`(?i)^https://login\.microsoftonline\.\w+/(common|organizations|consumers|tenant-id)(/|$)`)
+
 // IngressAnnotations lift the limits of the two NGINX controllers: 1 MiB for an upload, 4 KiB for a reply's headers,
 // which a session's cookies exceed, and a minute for a quiet kernel. Other controllers ignore them.
 var IngressAnnotations = map[string]string{
