@@ -70,11 +70,11 @@ func (r *run) heldBy(t *task) (held []object.ID) {
 func (r *run) whyStuck(ctx context.Context, t *task) string {
 	var quiet time.Duration
 	var backends []*task
-	var lacksCA bool
+	var isActive bool
 	patience := certainStall
 	r.update(func() {
 		needed := t.node.Closure()
-		quiet, lacksCA = time.Since(r.started), t.active && r.Survey.HasReadyEndpoint(t.node.Service)
+		quiet, isActive = time.Since(r.started), t.active
 		for node, other := range r.tasks {
 			quiet = min(quiet, time.Since(r.started)-other.end)
 			switch {
@@ -86,7 +86,10 @@ func (r *run) whyStuck(ctx context.Context, t *task) string {
 			}
 		}
 	})
-	if lacksCA && graph.AsksForInjection(t.node.Object) {
+	lacksCA := isActive && r.Survey.HasReadyEndpoint(t.node.Service)
+	// An operator may be making the backend, or cert-manager may be about to inject the CA.
+	lacksBackend := isActive && !lacksCA
+	if lacksBackend || lacksCA && graph.AsksForInjection(t.node.Object) {
 		patience = possibleStall
 	}
 	if quiet < patience {
@@ -94,6 +97,9 @@ func (r *run) whyStuck(ctx context.Context, t *task) string {
 	}
 	if lacksCA {
 		return "it has no CA bundle"
+	}
+	if lacksBackend {
+		return t.node.Service.String() + " has no ready pod"
 	}
 	for _, backend := range backends {
 		if missing := r.missingInput(ctx, backend.node.Object); missing != nil {
