@@ -28,6 +28,19 @@ func TestWhatOthersWaitForIsSentFirst(t *testing.T) {
 	}
 }
 
+func TestGiantCRDFollowsTheSmallOnes(t *testing.T) {
+	t.Parallel()
+	giant := strings.Replace(openCRD("giants", "SITE.example.com", "Giant", "Cluster"),
+		"type: object,", "type: object, description: "+strings.Repeat("x", 500<<10)+",", 1)
+	s := newSite(t, giant, widgetCRD("v1"))
+	start := time.Now()
+	s.ok("apply")
+	writes := s.writes(start)
+	if len(writes) != 2 || !strings.HasPrefix(writes[1].Object.Name, "giants") || writes[1].Received.Before(writes[0].Answered) {
+		t.Errorf("want the giant sent after the other:\n%s", writes)
+	}
+}
+
 func TestOptionalWebhookWhoseCAComesLastIsNoDeadlock(t *testing.T) {
 	t.Parallel()
 	// As in a chart whose post-install hook writes the CA bundle. The server itself has no right to.

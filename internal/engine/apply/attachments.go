@@ -37,7 +37,10 @@ func (r *run) resyncHooks(ctx context.Context) error {
 		if r.Step(hook.Deployment) == nil || r.unchanged[hook.Deployment] {
 			continue
 		}
-		s := &resync{Hook: hook, client: r.Survey.Client, report: r.report, touched: map[string]time.Time{}, deleted: map[object.ID]bool{}}
+		s := &resync{
+			Hook: hook, client: r.Survey.Client, report: r.report,
+			touched: map[string]time.Time{}, deleted: map[object.ID]bool{},
+		}
 		err := s.readRevision(ctx, r.Step(hook.Deployment).Object)
 		if err == nil {
 			err = s.run(ctx)
@@ -103,8 +106,9 @@ func (s *resync) run(ctx context.Context) error {
 		}
 		s.report.Send(progress.Event{Task: resyncTask, State: progress.Failed})
 		if errors.Is(ctx.Err(), context.DeadlineExceeded) && len(stale) > 0 {
-			return fault.List{fault.New(s.Deployment.String(), "timed out before its new settings reached %s", object.Enumerate(stale, 10)).
-				WithCure("check its log, and that the controller that calls it is running; then run apply again. Nothing was pruned")}
+			f := fault.New(s.Deployment.String(), "timed out before its new settings reached %s, so nothing was pruned",
+				object.Enumerate(stale, 10))
+			return fault.List{f.WithCure("check its log, and that the controller that calls it is running; then run apply again")}
 		}
 		return cmp.Or(context.Cause(ctx), err)
 	}

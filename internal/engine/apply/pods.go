@@ -17,7 +17,9 @@ import (
 func podsOf(ctx context.Context, client *kube.Client, workload *object.Object) ([]*kube.Live, error) {
 	selector := labels.SelectorFromSet(graph.PodTemplate(workload).Labels)
 	q := kube.Query{Resource: kube.Pods, Namespace: workload.GetNamespace(), Labels: selector.String(), Full: true}
-	pods, _, err := client.List(ctx, q, func(l *kube.Live) bool { return l.DeletionTimestamp == nil && kube.IsPodOf(l, workload.ID()) })
+	pods, _, err := client.List(ctx, q, func(l *kube.Live) bool {
+		return l.DeletionTimestamp == nil && kube.IsPodOf(l, workload.ID())
+	})
 	if err != nil {
 		return nil, fmt.Errorf("cannot list the pods of %s: %w", workload.ID(), err)
 	}

@@ -37,7 +37,9 @@ func (r *run) send(ctx, waits context.Context, t *task) error {
 			firstFailure = time.Now()
 		}
 		// A ready backend may not be reachable yet, so a failed webhook call is retried until the deadline.
-		if !kube.IsWebhookFailure(err) && (time.Since(firstFailure) > cacheLag || !r.mayBeLag(step, err)) {
+		// So is a write that an overloaded server has not finished in time, which is no refusal.
+		isTransient := kube.IsWebhookFailure(err) || apierrors.IsTimeout(err) || apierrors.IsServerTimeout(err)
+		if !isTransient && (time.Since(firstFailure) > cacheLag || !r.mayBeLag(step, err)) {
 			return fault.New(step.Object.Where(), "the cluster refused it: %s", message)
 		}
 		r.update(func() { t.why = message })

@@ -2,48 +2,77 @@ package apply
 
 import (
 	"context"
+	"encoding/json"
 	"maps"
 	"time"
 
 	"github.com/kfctl/kfctl/internal/engine/graph"
+	"github.com/kfctl/kfctl/internal/object"
 )
 
-// vanguardTime bounds the head start, so that one write that hangs does not hold up all others.
-const vanguardTime = 10 * time.Second
+const (
+	// headStartTime bounds each head start, so that one write that hangs does not hold up all others.
+	headStartTime = 10 * time.Second
+	// giantCRD is the size from which the API server takes seconds to establish a CRD.
+	giantCRD = 400 << 10
+)
 
-// headStart keeps the API server free for the workloads that everything else waits for, until those are sent.
-// Priorities alone cannot: at the start the other writes have no needs, and slow ones take every slot.
+// headStart orders what priorities cannot, since at the start most writes have no needs and slow ones take every slot.
+// First come the workloads that everything else waits for. Giant CRDs come after the others are established,
+// because the server establishes one at a time, in order of creation.
 type headStart struct {
-	needed map[*graph.Node]bool
-	over   chan struct{}
+	needed, giants            map[*graph.Node]bool
+	vanguardSent, established <-chan struct{}
 }
 
 func (r *run) giveHeadStart(ctx context.Context) *headStart {
-	h := &headStart{needed: map[*graph.Node]bool{}, over: make(chan struct{})}
-	var vanguard []*task
+	h := &headStart{needed: map[*graph.Node]bool{}, giants: map[*graph.Node]bool{}}
+	var vanguard, smallCRDs []*task
 	for _, node := range r.Graph.Vanguard() {
 		if !r.isSettled(node) {
 			vanguard = append(vanguard, r.tasks[node])
 			maps.Copy(h.needed, node.Closure())
 		}
 	}
+	for _, node := range r.Graph.Nodes {
+		if node.Stage != graph.Sent || node.ID.GroupKind() != object.CRD || r.existed[node.ID] {
+			continue
+		}
+		content, _ := json.Marshal(node.Object.Object) // It holds only JSON types.
+		if len(content) > giantCRD {
+			h.giants[node] = true
+		} else {
+			smallCRDs = append(smallCRDs, r.tasks[r.Graph.Find(graph.Ready, node.ID)])
+		}
+	}
+	h.vanguardSent, h.established = whenMet(ctx, vanguard), whenMet(ctx, smallCRDs)
+	return h
+}
+
+// whenMet returns a channel that is closed once the tasks are met, their head start is over, or ctx has ended.
+func whenMet(ctx context.Context, tasks []*task) <-chan struct{} {
+	over := make(chan struct{})
 	go func() {
-		defer close(h.over)
-		ctx, cancel := context.WithTimeout(ctx, vanguardTime)
+		defer close(over)
+		ctx, cancel := context.WithTimeout(ctx, headStartTime)
 		defer cancel()
-		for _, t := range vanguard {
+		for _, t := range tasks {
 			select {
 			case <-t.met:
 			case <-ctx.Done():
 			}
 		}
 	}()
-	return h
+	return over
 }
 
-// await returns when it is a write's turn, or when the run's waits have ended.
+// await returns when it is a write's turn.
 func (h *headStart) await(node *graph.Node) {
-	if !h.needed[node] {
-		<-h.over
+	if h.needed[node] {
+		return
+	}
+	<-h.vanguardSent
+	if h.giants[node] {
+		<-h.established
 	}
 }

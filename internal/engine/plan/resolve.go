@@ -106,7 +106,8 @@ func (p *Plan) placeInNamespaces() {
 // provides reports whether the app renders a namespace, or the tenant that makes it.
 func (p *Plan) provides(namespace string) bool {
 	isRendered := func(kind schema.GroupKind) bool { return p.steps[object.NewID(kind, "", namespace)] != nil }
-	return isRendered(object.Namespace) || slices.ContainsFunc(p.Policy.Tenants, func(t policy.Tenant) bool { return isRendered(t.Kind) })
+	return isRendered(object.Namespace) ||
+		slices.ContainsFunc(p.Policy.Tenants, func(t policy.Tenant) bool { return isRendered(t.Kind) })
 }
 
 func (p *Plan) addNamespace(name, component string) {

@@ -33,7 +33,8 @@ func (p *Plan) checkTenant(ctx context.Context, tenant *policy.Tenant, step *Ste
 	namespace := p.Survey.Get(id)
 	if namespace == nil || namespace.DeletionTimestamp != nil {
 		if rendered := p.steps[id]; rendered != nil && rendered.Object.GetAnnotations()[tenant.OwnerAnnotation] != owner {
-			p.Faults.Add(fault.New(step.Object.Where(), "%s is also one of the app's objects, and its controller would ignore that", id).
+			p.Faults.Add(fault.New(step.Object.Where(),
+				"%s is also one of the app's objects, and its controller would ignore that", id).
 				WithCure("%s, or annotate that Namespace with %s: %s", tenant.RenameHint, tenant.OwnerAnnotation, owner))
 		}
 		return nil
@@ -57,8 +58,10 @@ func (p *Plan) checkTenant(ctx context.Context, tenant *policy.Tenant, step *Ste
 	if isOwn {
 		step.planHandOver(previous, owner)
 	} else if err == nil {
-		p.Faults.Add(fault.New(step.Object.Where(), "%s exists already and is not this %s's, so %s would get nothing", id, tenant.Kind.Kind, owner).
-			WithCure("%s; or, to give that user the namespace with all that is in it: kubectl annotate namespace %s %s=%s --overwrite",
+		p.Faults.Add(fault.New(step.Object.Where(),
+			"%s exists already and is not this %s's, so %s would get nothing", id, tenant.Kind.Kind, owner).
+			WithCure("%s; or, to give that user the namespace with all that is in it: "+
+				"kubectl annotate namespace %s %s=%s --overwrite",
 				tenant.RenameHint, name, tenant.OwnerAnnotation, owner))
 	}
 	return err

@@ -32,7 +32,8 @@ func (e *execution) blockers(ctx context.Context, items []*Item) fault.List {
 			faults.Add(fault.New(item.String(), "a pod still uses it").WithCure("delete that pod"))
 		default:
 			faults.Add(fault.New(item.String(), "it is held by the finalizers [%s]", strings.Join(l.Finalizers, ", ")).
-				WithCure("delete what still uses it, or repair its controller; if that is gone for good: %s", clearFinalizersCommand(item)))
+				WithCure("delete what still uses it, or repair its controller; if that is gone for good: %s",
+					clearFinalizersCommand(item)))
 		}
 	}
 	return faults

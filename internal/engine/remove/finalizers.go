@@ -62,7 +62,8 @@ func (e *execution) releaseKept(ctx context.Context, kinds []kube.Resource) {
 		}
 	}
 	if len(released) > 0 {
-		e.report.Notify(fault.Note("", "the finalizers of removed controllers were taken off what is kept, so that you can delete it: %s",
+		e.report.Notify(fault.Note("",
+			"the finalizers of removed controllers were taken off what is kept, so that you can delete it: %s",
 			object.Enumerate(released, 3)))
 	}
 }

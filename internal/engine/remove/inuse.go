@@ -18,7 +18,8 @@ const usesIt = " uses it"
 func (c *census) keepInUse(ctx context.Context, items []*Item) error {
 	var candidates []*Item
 	for _, item := range items {
-		if !isDoomed(item) || fields.BuiltIn().IsGroupRegistered(item.Group) || c.Policy.IsTenant(item.GroupKind()) || isContainer(item) {
+		isCustom := !fields.BuiltIn().IsGroupRegistered(item.Group) && !isContainer(item)
+		if !isDoomed(item) || !isCustom || c.Policy.IsTenant(item.GroupKind()) {
 			continue
 		}
 		// An earlier run has taken the finalizer off what it kept.

@@ -30,7 +30,9 @@ func (s *simulation) startDex(ctx context.Context, name key) error {
 	if !ok || !dex.playedBy(pod) {
 		return nil
 	}
-	right := authorizationv1.ResourceAttributes{Verb: "create", Group: apiextensionsv1.GroupName, Resource: "customresourcedefinitions"}
+	right := authorizationv1.ResourceAttributes{
+		Verb: "create", Group: apiextensionsv1.GroupName, Resource: "customresourcedefinitions",
+	}
 	if allowed, err := s.may(ctx, pod, right); !allowed {
 		return err
 	}
@@ -46,7 +48,8 @@ func (s *simulation) startDex(ctx context.Context, name key) error {
 	keys := &custom{}
 	keys.SetGroupVersionKind(dexAPI.WithKind("SigningKey"))
 	keys.SetName("openid-connect-keys")
-	return created(s.dynamic.Resource(dexAPI.WithResource("signingkeies")).Namespace(pod.Namespace).Create(ctx, keys, createAs(dex.manager)))
+	client := s.dynamic.Resource(dexAPI.WithResource("signingkeies")).Namespace(pod.Namespace)
+	return created(client.Create(ctx, keys, createAs(dex.manager)))
 }
 
 func dexDefinition(plural, kind string) *apiextensionsv1.CustomResourceDefinition {

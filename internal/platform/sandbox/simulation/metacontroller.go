@@ -159,7 +159,8 @@ func (c *decorating) decorate(ctx context.Context, d *decorator, service key, na
 		delete(observed, attachmentID(obj))
 	}
 	for _, obj := range observed {
-		errs = append(errs, unlessGone(c.attachments(obj.GetKind(), namespace.Name).Delete(ctx, obj.GetName(), metav1.DeleteOptions{})))
+		err := c.attachments(obj.GetKind(), namespace.Name).Delete(ctx, obj.GetName(), metav1.DeleteOptions{})
+		errs = append(errs, unlessGone(err))
 	}
 	return errors.Join(errs...)
 }
@@ -186,7 +187,8 @@ func (c *decorating) attach(ctx context.Context, d *decorator, parent *corev1.Na
 	client := c.attachments(desired.GetKind(), parent.Name)
 	if current == nil {
 		annotate(desired, lastAppliedAnnotation, string(applied))
-		desired.SetOwnerReferences([]metav1.OwnerReference{*metav1.NewControllerRef(parent, corev1.SchemeGroupVersion.WithKind("Namespace"))})
+		owner := metav1.NewControllerRef(parent, corev1.SchemeGroupVersion.WithKind("Namespace"))
+		desired.SetOwnerReferences([]metav1.OwnerReference{*owner})
 		return created(client.Create(ctx, desired, createAs(metacontroller.manager)))
 	}
 	var last map[string]any

@@ -98,7 +98,8 @@ func (s *simulation) trustAggregatedAPI(ctx context.Context, name key) error {
 	if api == nil {
 		return nil
 	}
-	if insecure, _, _ := unstructured.NestedBool(api.Object, "spec", "insecureSkipTLSVerify"); insecure || serviceOf(api).Name == "" {
+	insecure, _, _ := unstructured.NestedBool(api.Object, "spec", "insecureSkipTLSVerify")
+	if insecure || serviceOf(api).Name == "" {
 		return nil
 	}
 	bundle, _ := base64.StdEncoding.DecodeString(textAt(api, "spec", "caBundle"))

@@ -96,7 +96,9 @@ func (h *profileHook) forSeaweedFS(s *simulation, namespace string, observed map
 	annotate(repositories, "workflows.argoproj.io/default-artifact-repository", "default-namespaced")
 	return []*custom{
 		attachment("Secret", artifactSecret, secret.Object["data"]),
-		attachment("ConfigMap", "kfp-launcher", map[string]any{"defaultPipelineRoot": "minio://mlpipeline/" + prefix + "/v2/artifacts"}),
+		attachment("ConfigMap", "kfp-launcher", map[string]any{
+			"defaultPipelineRoot": "minio://mlpipeline/" + prefix + "/v2/artifacts",
+		}),
 		attachment("ConfigMap", "metadata-grpc-configmap", map[string]any{
 			"METADATA_GRPC_SERVICE_HOST": "metadata-grpc-service.kubeflow", "METADATA_GRPC_SERVICE_PORT": "8080",
 		}),
@@ -106,7 +108,9 @@ func (h *profileHook) forSeaweedFS(s *simulation, namespace string, observed map
 
 func keysSecret(accessKey, secretKey string) *custom {
 	encode := base64.StdEncoding.EncodeToString
-	return attachment("Secret", artifactSecret, map[string]any{"accesskey": encode([]byte(accessKey)), "secretkey": encode([]byte(secretKey))})
+	return attachment("Secret", artifactSecret, map[string]any{
+		"accesskey": encode([]byte(accessKey)), "secretkey": encode([]byte(secretKey)),
+	})
 }
 
 func attachment(kind, name string, data any) *custom {

@@ -49,7 +49,9 @@ func (p *profile) ownersObject(name string) metav1.ObjectMeta {
 	return meta
 }
 
-func (c *profiling) syncBinding(ctx context.Context, p *profile, meta metav1.ObjectMeta, role string, subject rbacv1.Subject) error {
+func (c *profiling) syncBinding(ctx context.Context, p *profile, meta metav1.ObjectMeta, role string,
+	subject rbacv1.Subject,
+) error {
 	if subject.Kind != rbacv1.ServiceAccountKind {
 		subject.APIGroup = rbacv1.GroupName
 	}
