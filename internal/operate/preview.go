@@ -3,6 +3,7 @@ package operate
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/kfctl/kfctl/internal/engine/fields"
 	"github.com/kfctl/kfctl/internal/engine/inventory"
@@ -22,6 +23,9 @@ type Change struct {
 	Fields []fields.Change `json:"fields,omitempty"`
 	Notes  []string        `json:"notes,omitempty"`
 }
+
+// IsRemovable reports whether a kept object can be deleted without taking any of the app's objects along.
+func (c Change) IsRemovable() bool { return !strings.HasPrefix(c.Reason, remove.HoldsAppObjects) }
 
 // Summary counts objects by action.
 type Summary struct {

@@ -75,7 +75,7 @@ func TestControllersThatGo(t *testing.T) {
 			openCRD("experiments", "kubeflow.org", "Experiment", "Namespaced"),
 			openCRD("services", "serving.knative.dev", "Service", "Namespaced"), openCRD("routes", "serving.knative.dev", "Route", "Namespaced"))
 		s.ok("apply")
-		cluster.Apply(t, s.expand(`{apiVersion: kubeflow.org/v1, kind: Experiment, metadata: {name: tune, namespace: SITE, finalizers: [backup.example.org/hold]}}
+		cluster.Apply(t, s.expand(`{apiVersion: kubeflow.org/v1, kind: Experiment, metadata: {name: tune, namespace: SITE, finalizers: [backup-hold]}}
 ---
 {apiVersion: `+knativeAPI+`, kind: Service, metadata: {name: model, namespace: SITE}}`))
 		s.await("kubeflow.org/v1", "Experiment", "tune", "update-prometheus-metrics")
@@ -83,7 +83,7 @@ func TestControllersThatGo(t *testing.T) {
 		s.set(siteNamespace)
 		s.ok("apply").says("it defines Experiment", "finalizers")
 		left := asJSON([]any{s.get("kubeflow.org/v1", "Experiment", "tune").GetFinalizers(), s.get(knativeAPI, "Route", "model").GetFinalizers()})
-		if left != `[["backup.example.org/hold"],null]` {
+		if left != `[["backup-hold"],null]` {
 			t.Errorf("want only another controller's finalizer left: %s", left)
 		}
 	})
@@ -113,6 +113,22 @@ func TestControllersThatGo(t *testing.T) {
 		for _, o := range leftovers {
 			if cluster.Get(t, o[0], o[1], o[2], o[3]) != nil {
 				t.Errorf("%s is left", o)
+			}
+		}
+	})
+	t.Run("what users have stored in Dex is data", func(t *testing.T) {
+		s := install(t)
+		cluster.Apply(t, `{apiVersion: dex.coreos.com/v1, kind: Password, metadata: {name: ana, namespace: auth}}`)
+		s.ok("delete").says("it defines Password auth/ana")
+		s.ok("apply").omits("Kept")
+		s.ok("delete")
+		if cluster.Get(t, "dex.coreos.com/v1", "Password", "auth", "ana") == nil {
+			t.Fatal("the Password is gone")
+		}
+		s.ok("delete", "--delete-data", "--yes").says("Password auth/ana").omits("Kept")
+		for _, crd := range cluster.List(t, crdAPI, "CustomResourceDefinition", "") {
+			if strings.HasSuffix(crd.GetName(), ".dex.coreos.com") {
+				t.Errorf("%s is left", crd.GetName())
 			}
 		}
 	})

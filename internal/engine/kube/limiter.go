@@ -15,7 +15,7 @@ const maxWrites = 24
 const (
 	// maxServiceWrites is low because cluster IPs are given out one at a time.
 	maxServiceWrites = 4
-	maxLargeWrites   = 3
+	maxLargeWrites   = 2
 	largeWrite       = 128 << 10
 )
 

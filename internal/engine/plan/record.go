@@ -10,6 +10,7 @@ import (
 
 	"github.com/kfctl/kfctl/internal/engine/graph"
 	"github.com/kfctl/kfctl/internal/engine/inventory"
+	"github.com/kfctl/kfctl/internal/engine/policy"
 	"github.com/kfctl/kfctl/internal/engine/remove"
 	"github.com/kfctl/kfctl/internal/object"
 )
@@ -88,7 +89,7 @@ func (p *Plan) decideRemoval(ctx context.Context) error {
 		if _, stays := entries[entry.ID]; stays {
 			continue
 		}
-		if entry.Kept != "" && (entry.Derived || p.Survey.Find(entry.ID) != nil) && entry.Kept != remove.Unreadable {
+		if entry.Kept != "" && (entry.Derived || p.Survey.Find(entry.ID) != nil) && !p.isJudgedAgain(entry, request.Staying) {
 			p.KeptBefore = append(p.KeptBefore, entry)
 		} else {
 			request.Leaving = append(request.Leaving, entry)
@@ -97,6 +98,14 @@ func (p *Plan) decideRemoval(ctx context.Context) error {
 	var err error
 	p.Removal, err = remove.Decide(ctx, request)
 	return err
+}
+
+// isJudgedAgain picks the kept objects whose reason may have lapsed, and that take no census to judge.
+func (p *Plan) isJudgedAgain(entry inventory.Entry, staying []object.ID) bool {
+	if rule := p.Policy.LeftoverRule(entry.ID); rule != nil && entry.Derived {
+		return slices.ContainsFunc(staying, func(id object.ID) bool { return policy.Matches(rule.Of, id) })
+	}
+	return entry.Kept == remove.Unreadable || p.Policy.IsTenant(entry.GroupKind())
 }
 
 // Pending returns the inventory to write before the objects: all that exists or is about to, without the seals of what will change.

@@ -30,3 +30,13 @@ type Hook struct {
 	// Mark is the annotation that tells the controller's attachments from objects that users made in their place.
 	Mark string
 }
+
+// LeftoverRule returns the rule that lists an object, or nil.
+func (p Policy) LeftoverRule(id object.ID) *Leftover {
+	for i, leftover := range p.Leftovers {
+		if MatchesAny(leftover.Objects, id) {
+			return &p.Leftovers[i]
+		}
+	}
+	return nil
+}

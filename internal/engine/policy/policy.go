@@ -18,6 +18,10 @@ type Policy struct {
 	Companions map[object.ID][]object.ID
 	// ByProducts are made by the app's controllers with no owner reference. Fields are shell patterns; an empty namespace is any.
 	ByProducts []object.ID
+	// UserData are patterns for what the app's programs store for users. It goes only when data does.
+	UserData []object.ID
+	// Finalizers are those of the app's controllers that do not name their API group's domain.
+	Finalizers []string
 	// Leftovers are what the app's controllers make outside its namespaces.
 	Leftovers []Leftover
 	// Hooks give namespaces their settings. A run that changes one waits until the namespaces have the new ones.

@@ -14,6 +14,7 @@ import (
 
 	"github.com/kfctl/kfctl/internal/engine/kube"
 	"github.com/kfctl/kfctl/internal/engine/live"
+	"github.com/kfctl/kfctl/internal/engine/policy"
 	"github.com/kfctl/kfctl/internal/engine/ready"
 	"github.com/kfctl/kfctl/internal/object"
 )
@@ -192,6 +193,8 @@ func (c *census) going(l *kube.Live, trail []types.UID) bool {
 		return true
 	case c.Policy.IsData(kind) && !c.DeleteData:
 		return false
+	case policy.MatchesAny(c.Policy.UserData, l.ID):
+		return c.DeleteData
 	case c.Policy.IsByProduct(l.ID) || kind == object.ConfigMap && l.Annotations[leaderAnnotation] != "":
 		return true
 	case len(l.OwnerReferences) > 0:

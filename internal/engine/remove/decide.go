@@ -21,6 +21,9 @@ const issuedFor = "cert-manager.io/certificate-name"
 // Unreadable is why an object is kept for now. The next run tries again.
 const Unreadable = "it cannot be read while the server of its kind is down"
 
+// HoldsAppObjects starts the reason for keeping a tenant whose deletion would take some of the app's objects along.
+const HoldsAppObjects = "in its namespace the app still has "
+
 // Request says what the app no longer wants.
 type Request struct {
 	Survey  *survey.Survey
@@ -37,7 +40,7 @@ type Item struct {
 	inventory.Entry
 	Resource kube.Resource
 	Live     *kube.Live
-	// leftover marks what one of the app's controllers made. It is not in the inventory.
+	// leftover marks what one of the app's controllers made. It is in the inventory only while it is kept.
 	leftover bool
 }
 
@@ -47,7 +50,7 @@ type Plan struct {
 	// Release are shared objects, from which only our own fields go.
 	Release []*Item
 
-	// TenantClaims are the claims that go along with tenants' namespaces.
+	// TenantClaims are the claims that go along with tenants' namespaces, and the policy's user data that goes.
 	TenantClaims []object.ID
 
 	request Request
@@ -95,7 +98,9 @@ func Decide(ctx context.Context, request Request) (*Plan, error) {
 		items = append(items, c.settleLeftovers(leftovers)...)
 		p.dependents = c.dependents()
 		for _, l := range c.sorted() {
-			if l.ID.GroupKind() == object.Claim && c.items[l.UID] == nil && isTenantNamespace(c.namespaces[l.Namespace]) {
+			isTenantClaim := l.ID.GroupKind() == object.Claim && isTenantNamespace(c.namespaces[l.Namespace])
+			isUserData := request.DeleteData && policy.MatchesAny(request.Policy.UserData, l.ID)
+			if c.items[l.UID] == nil && (isTenantClaim || isUserData) {
 				p.TenantClaims = append(p.TenantClaims, l.ID)
 			}
 		}
@@ -139,6 +144,9 @@ func (p *Plan) locate(ctx context.Context) ([]*Item, error) {
 			item.Kept = Unreadable
 		case item.Live == nil || staying[item.Live.UID]:
 			continue
+		case entry.Derived && entry.GroupKind() != object.Secret && p.request.Policy.LeftoverRule(entry.ID) != nil:
+			// findLeftovers judges it anew, with the rest of its set.
+			continue
 		case entry.Shared:
 			p.Release = append(p.Release, item)
 			continue
@@ -161,6 +169,9 @@ func (p *Plan) keepData(items []*Item) {
 			if item.GroupKind() == object.Secret {
 				item.Kept = "it unlocks user data"
 			}
+			if held := p.stayingIn(item); len(held) > 0 {
+				item.Kept = HoldsAppObjects + object.Enumerate(held, 3)
+			}
 			hasClaims[item.Component] = hasClaims[item.Component] || item.GroupKind() == object.Claim
 		}
 	}
@@ -169,6 +180,21 @@ func (p *Plan) keepData(items []*Item) {
 			item.Kept = "it may unlock user data"
 		}
 	}
+}
+
+// stayingIn lists the app's objects in a tenant's namespace, data first.
+func (p *Plan) stayingIn(tenant *Item) []object.ID {
+	var data, others []object.ID
+	for _, id := range p.request.Staying {
+		switch {
+		case id.Namespace != tenant.Name || !p.request.Policy.IsTenant(tenant.GroupKind()):
+		case p.request.Policy.IsData(id.GroupKind()):
+			data = append(data, id)
+		default:
+			others = append(others, id)
+		}
+	}
+	return append(data, others...)
 }
 
 // tenants returns the tenants that users made under one of our CRDs, and the namespaces of all tenants that go.

@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kfctl/kfctl/internal/engine/inventory"
 	"github.com/kfctl/kfctl/internal/engine/kube"
@@ -47,7 +46,9 @@ func (e *execution) releaseKept(ctx context.Context, kinds []kube.Resource) {
 	var released []object.ID
 	for _, r := range kinds {
 		held, _, err := e.client.List(ctx, kube.Query{Resource: r}, func(l *kube.Live) bool {
-			return slices.ContainsFunc(l.Finalizers, func(finalizer string) bool { return isControllersOwn(finalizer, r.Group) })
+			return slices.ContainsFunc(l.Finalizers, func(finalizer string) bool {
+				return isControllersOwn(finalizer, r.Group, e.request.Policy.Finalizers)
+			})
 		})
 		if err == nil {
 			err = live.Each(ctx, held, func(ctx context.Context, l *kube.Live) error { return e.dropOwnFinalizers(ctx, r, l) })
@@ -78,7 +79,7 @@ func (e *execution) dropOwnFinalizers(ctx context.Context, r kube.Resource, l *k
 		}
 		patch.Metadata.ResourceVersion = l.ResourceVersion
 		patch.Metadata.Finalizers = slices.DeleteFunc(slices.Clone(l.Finalizers), func(finalizer string) bool {
-			return isControllersOwn(finalizer, r.Group)
+			return isControllersOwn(finalizer, r.Group, e.request.Policy.Finalizers)
 		})
 		_, err = e.client.Merge(ctx, kube.Write{Resource: r, ID: l.ID}, patch)
 		if apierrors.IsNotFound(err) {
@@ -92,18 +93,11 @@ func (e *execution) dropOwnFinalizers(ctx context.Context, r kube.Resource, l *k
 	return err
 }
 
-// isControllersOwn tells by its name whether a finalizer is that of an API group's own controller.
-// Any other controller names its own domain, and Kubernetes' two are known.
-func isControllersOwn(finalizer, group string) bool {
-	if finalizer == metav1.FinalizerOrphanDependents || finalizer == metav1.FinalizerDeleteDependents {
-		return false
-	}
-	prefix, _, hasPath := strings.Cut(finalizer, "/")
-	labels := strings.Split(prefix, ".")
-	// Top-level domains in use are short, which tells "finalizer.example.com" from "inferenceservice.finalizers".
-	const longestTopLevel = 5
-	isDomain := hasPath || len(labels) > 1 && len(labels[len(labels)-1]) <= longestTopLevel
-	return !isDomain || projectOf(prefix) == projectOf(group)
+// isControllersOwn reports whether a finalizer is one of the known ones, or names the domain of the API group's project.
+// Any other may be someone else's.
+func isControllersOwn(finalizer, group string, known []string) bool {
+	domain, _, _ := strings.Cut(finalizer, "/")
+	return slices.Contains(known, finalizer) || projectOf(domain) == projectOf(group)
 }
 
 // projectOf returns the end of a domain that one project has to itself. Many share those of Kubernetes.

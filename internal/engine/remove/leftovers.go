@@ -24,7 +24,9 @@ func (p *Plan) findLeftovers(ctx context.Context, items []*Item) (sets [][]*Item
 	listed := false
 	for _, leftover := range p.request.Policy.Leftovers {
 		isController := func(id object.ID) bool { return policy.Matches(leftover.Of, id) }
-		at := slices.IndexFunc(p.request.Leaving, func(entry inventory.Entry) bool { return isController(entry.ID) })
+		at := slices.IndexFunc(p.request.Leaving, func(entry inventory.Entry) bool {
+			return isController(entry.ID) || entry.Derived && policy.MatchesAny(leftover.Objects, entry.ID)
+		})
 		if at < 0 || slices.ContainsFunc(p.request.Staying, isController) {
 			continue
 		}
@@ -96,13 +98,13 @@ func (p *Plan) listLeftovers(ctx context.Context, patterns []object.ID, componen
 }
 
 func newLeftover(r kube.Resource, l *kube.Live, component string) *Item {
-	return &Item{Entry: inventory.Entry{ID: l.ID, Component: component}, Resource: r, Live: l, leftover: true}
+	return &Item{Entry: inventory.Entry{ID: l.ID, Component: component, Derived: true}, Resource: r, Live: l, leftover: true}
 }
 
 // isNobodys reports whether an object is neither this app's nor another installer's.
 func (p *Plan) isNobodys(l *kube.Live) bool {
-	_, recorded := p.request.Survey.Store.Current.Entries[l.ID]
-	return !recorded && !slices.Contains(p.request.Staying, l.ID) &&
+	entry, recorded := p.request.Survey.Store.Current.Entries[l.ID]
+	return (!recorded || entry.Derived) && !slices.Contains(p.request.Staying, l.ID) &&
 		l.Labels[object.AppLabel] == "" && l.Annotations["meta.helm.sh/release-name"] == ""
 }
 
@@ -140,9 +142,11 @@ func (p *Plan) findDeadWebhooks(ctx context.Context, items []*Item) (dead []*Ite
 }
 
 // settleLeftovers returns the leftovers that need deleting. If one of a set is in use, someone may need the others too.
+// That one is returned as kept, so that a later delete comes back to the set.
 func (c *census) settleLeftovers(sets [][]*Item) (items []*Item) {
 	for _, set := range sets {
-		if slices.ContainsFunc(set, func(item *Item) bool { return !isDoomed(item) }) {
+		if kept := slices.DeleteFunc(slices.Clone(set), isDoomed); len(kept) > 0 {
+			items = append(items, kept...)
 			continue
 		}
 		for _, item := range set {

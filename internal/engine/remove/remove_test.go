@@ -14,7 +14,8 @@ func TestIsControllersOwn(t *testing.T) {
 		want             bool
 	}{
 		{"update-prometheus-metrics", "kubeflow.org", true},
-		{"inferenceservice.finalizers", "serving.kserve.io", true},
+		{"backup-hold", "kubeflow.org", false},
+		{"backup.acme.internal", "kubeflow.org", false},
 		{"routes.serving.knative.dev", "serving.knative.dev", true},
 		{"trainer.kubeflow.org/resource-in-use", "trainer.kubeflow.org", true},
 		{"finalizer.acme.cert-manager.io", "acme.cert-manager.io", true},
@@ -26,7 +27,7 @@ func TestIsControllersOwn(t *testing.T) {
 		{"foregroundDeletion", "kubeflow.org", false},
 		{"orphan", "kubeflow.org", false},
 	} {
-		if got := isControllersOwn(c.finalizer, c.group); got != c.want {
+		if got := isControllersOwn(c.finalizer, c.group, []string{"update-prometheus-metrics"}); got != c.want {
 			t.Errorf("%s on %s: got %t", c.finalizer, c.group, got)
 		}
 	}

@@ -38,6 +38,16 @@ var Policy = policy.Policy{
 		{Kind: "Service", Namespace: "knative-serving", Name: "autoscaler-bucket-*"},
 		{Kind: "Secret", Name: "spark-operator-webhook-certs"},
 	},
+	// Dex stores here the logins, clients and connectors that users make through its API.
+	UserData: []object.ID{
+		{Group: "dex.coreos.com", Kind: "Password", Namespace: "auth", Name: "*"},
+		{Group: "dex.coreos.com", Kind: "OAuth2Client", Namespace: "auth", Name: "*"},
+		{Group: "dex.coreos.com", Kind: "Connector", Namespace: "auth", Name: "*"},
+	},
+	Finalizers: []string{
+		"profile-finalizer", "update-prometheus-metrics", "clean-metrics-in-db",
+		"inferenceservice.finalizers", "inferencegraph.finalizers", "trainedmodel.finalizer",
+	},
 	Leftovers: []policy.Leftover{
 		{Of: deployment("istiod*"), Images: []string{"pilot"}, Objects: []object.ID{
 			object.NewID(object.ConfigMap, "", "istio-ca-root-cert"), object.NewID(object.ConfigMap, "", "istio-ca-crl"),
