@@ -66,7 +66,7 @@ func TestInstall(t *testing.T) {
 			s.measure("Install: kfctl, cold cache", "kfctl apply")
 			s.measure("Unchanged: kfctl apply", "kfctl apply")
 			s.measure("Unchanged: kfctl plan", "kfctl plan --exit-code")
-			s.run("kfctl param set dashboard CD_REGISTRATION_FLOW true")
+			s.run("kfctl param set dashboard REGISTRATION_FLOW true")
 			s.measure("One parameter changed: kfctl apply", "kfctl apply")
 		})
 		t.Run("slow-link", func(t *testing.T) {
