@@ -187,3 +187,10 @@ func Presume(k *app.Kubeflow, names ...string) *Release {
 
 // KnownNames lists the components of the known releases.
 func KnownNames() []string { return Presume(&app.Kubeflow{}).Names() }
+
+// IsSameParameter reports whether two keys name one parameter of a component, in one release or in two.
+func IsSameParameter(component, a, b string) bool {
+	return a == b || slices.ContainsFunc(known.Components, func(c known.Component) bool {
+		return c.Name == component && (c.RenamedParameters[a] == b || c.RenamedParameters[b] == a) && a != "" && b != ""
+	})
+}

@@ -7,6 +7,7 @@ import (
 	"github.com/kfctl/kfctl/internal/app"
 	"github.com/kfctl/kfctl/internal/assemble"
 	"github.com/kfctl/kfctl/internal/fault"
+	"github.com/kfctl/kfctl/internal/kubeflow"
 	"github.com/kfctl/kfctl/internal/params"
 )
 
@@ -46,10 +47,11 @@ func (w *Workspace) SetParam(ctx context.Context, component, key, value string) 
 	if err != nil {
 		return err
 	}
-	i := slices.IndexFunc(exposed, func(p params.Param) bool { return p.Key == key })
+	i := slices.IndexFunc(exposed, func(p params.Param) bool { return kubeflow.IsSameParameter(component, p.Key, key) })
 	if i < 0 {
 		return params.NoSuchKey("", component, key, exposed)
 	}
+	key = exposed[i].Key
 	return app.Edit(w.Options.Dir, func(e *app.Editor) error {
 		if err := e.Set(value, "params", component, key); err != nil {
 			return err
@@ -79,8 +81,10 @@ func (w *Workspace) renderFaultsAt(ctx context.Context, a *app.App, where ...str
 
 // UnsetParam returns a parameter to its default. It needs no source, so it also clears one that a release has dropped.
 func (w *Workspace) UnsetParam(ctx context.Context, component, key string) error {
-	if _, set := w.App.Params[component][key]; set {
-		return app.Edit(w.Options.Dir, func(e *app.Editor) error { return e.Remove("params", component, key) })
+	for set := range w.App.Params[component] {
+		if kubeflow.IsSameParameter(component, set, key) {
+			return app.Edit(w.Options.Dir, func(e *app.Editor) error { return e.Remove("params", component, set) })
+		}
 	}
 	exposed, err := w.Params(ctx, component)
 	if err == nil && !slices.ContainsFunc(exposed, func(p params.Param) bool { return p.Key == key }) {

@@ -152,6 +152,15 @@ func TestRegistryIsRemovedWithoutTheRelease(t *testing.T) {
 	}
 }
 
+func TestParameterIsSetByItsOldName(t *testing.T) {
+	t.Parallel()
+	p := newApp(t, "--minimal").withMirror()
+	p.ok("param", "set", "dashboard", "CD_REGISTRATION_FLOW", "true")
+	p.ok("show", "dashboard").says(`REGISTRATION_FLOW: "true"`)
+	p.ok("param", "unset", "dashboard", "CD_REGISTRATION_FLOW")
+	p.ok("show", "dashboard").says(`REGISTRATION_FLOW: "false"`)
+}
+
 func TestContributorsFollowTheUsers(t *testing.T) {
 	t.Parallel()
 	p := newApp(t, "--minimal").withMirror()
