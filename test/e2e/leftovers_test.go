@@ -3,6 +3,7 @@ package e2e
 import (
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -152,4 +153,29 @@ func TestControllersThatGo(t *testing.T) {
 		s.ok("apply")
 		s.ok("delete", "--timeout", "1m")
 	})
+}
+
+// The namespace controller sleeps for half of the grace period of any pod that it still finds.
+func TestNamespaceGoesAfterPodsThatKeepDraining(t *testing.T) {
+	t.Parallel()
+	cluster := testenv.Start(t, quickPods)
+	inKnative := strings.NewReplacer("SITE", "knative-serving")
+	slow := deployment("activator", "activator:1", "", "terminationGracePeriodSeconds: 600,")
+	s := newSiteOn(t, cluster, inKnative.Replace(siteNamespace), inKnative.Replace(slow))
+	s.ok("apply")
+	name := cluster.List(t, "v1", "Pod", "knative-serving")[0].GetName()
+	pod := `{apiVersion: v1, kind: Pod, metadata: {namespace: knative-serving, name: ` + name + `, finalizers: [HOLD]}}`
+	cluster.Apply(t, strings.Replace(pod, "HOLD", "example.com/hold", 1))
+	var kubelet sync.WaitGroup
+	defer kubelet.Wait()
+	kubelet.Go(func() {
+		t.Run("the pod ends after Knative's 45 s", func(t *testing.T) {
+			time.Sleep(45 * time.Second)
+			if cluster.Get(t, "v1", "Namespace", "", "knative-serving").GetDeletionTimestamp() != nil {
+				t.Error("the namespace was deleted before its pod had ended")
+			}
+			cluster.Apply(t, strings.Replace(pod, "HOLD", "", 1))
+		})
+	})
+	s.ok("delete", "--timeout", "90s")
 }

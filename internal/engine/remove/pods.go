@@ -14,6 +14,8 @@ const (
 	// stopTime bounds the wait for pods to be told to stop, and exitTime the further wait for them to be gone.
 	stopTime = 30 * time.Second
 	exitTime = 2 * time.Second
+	// drainTime bounds the wait for pods that only drain. Kubelet may finish a stop that it has begun, whatever the new grace.
+	drainTime = 2 * time.Minute
 	// shortGrace is in seconds. It is not 0, so kubelet still stops the containers before the pod goes.
 	shortGrace = 1
 )
@@ -29,10 +31,12 @@ func (e *execution) isDraining(namespace string) bool {
 // If pods cannot be read or do not stop, the run goes on.
 func (e *execution) awaitPods(ctx context.Context) {
 	workloads := slices.DeleteFunc(slices.Clone(e.Delete), func(item *Item) bool { return !object.IsWorkload(item.GroupKind()) })
-	ctx, cancel := context.WithTimeout(ctx, stopTime)
+	ctx, cancel := context.WithTimeout(ctx, drainTime)
+	defer cancel()
+	stopCtx, cancel := context.WithTimeout(ctx, stopTime)
 	defer cancel()
 	state, q := live.New(e.client), kube.Query{Resource: kube.Pods}
-	if len(workloads) == 0 || state.Load(ctx, q) != nil {
+	if len(workloads) == 0 || state.Load(stopCtx, q) != nil {
 		return
 	}
 	state.Follow(ctx, q)
@@ -42,7 +46,7 @@ func (e *execution) awaitPods(ctx context.Context) {
 			return !slices.ContainsFunc(workloads, func(item *Item) bool { return kube.IsPodOf(pod, item.ID) })
 		})
 	}
-	_ = state.Await(ctx, anyPod, func() bool {
+	_ = state.Await(stopCtx, anyPod, func() bool {
 		stopping := true
 		for _, pod := range pods() {
 			grace, draining := pod.DeletionGracePeriodSeconds, e.isDraining(pod.Namespace)
@@ -52,6 +56,11 @@ func (e *execution) awaitPods(ctx context.Context) {
 			stopping = stopping && grace != nil && !draining
 		}
 		return stopping
+	})
+	_ = state.Await(ctx, anyPod, func() bool {
+		return !slices.ContainsFunc(pods(), func(pod *kube.Live) bool {
+			return pod.DeletionGracePeriodSeconds != nil && e.isDraining(pod.Namespace)
+		})
 	})
 	ctx, cancel = context.WithTimeout(ctx, exitTime)
 	defer cancel()
