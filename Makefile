@@ -10,6 +10,9 @@ export PATH := $(CURDIR)/.tools:$(CURDIR)/.tools/env/bin:$(PATH)
 export CGO_ENABLED := 0
 export GOFLAGS := $(GOFLAGS) -trimpath
 
+# The linter caches file paths, so a cache that two checkouts share reports the files of the other one.
+export GOLANGCI_LINT_CACHE := $(CURDIR)/.cache/golangci-lint
+
 GOLANGCI_LINT_VERSION := 2.12.2
 TEST_TOOLS :=
 SOAK_TOOLS :=
@@ -51,4 +54,4 @@ docs: ## Write the generated pages and the schema anew
 
 clean: ## Remove the demo's sandbox and what was built
 	@if [ -x bin/kfctl ] && [ -f demo/app.yaml ]; then bin/kfctl -C demo delete --delete-data --yes; fi
-	rm -rf bin dist demo .tools
+	rm -rf bin dist demo .tools .cache
