@@ -32,13 +32,14 @@ linters:
             - k8s.io/client-go/tools/clientcmd
           deny:
             - {pkg: github.com/kfctl/kfctl/internal/engine, desc: "cli shows results, and knows nothing of how work is done"}
+            - {pkg: github.com/kfctl/kfctl/internal/kube$, desc: "cli shows results, and knows nothing of how work is done"}
             - {pkg: github.com/kfctl/kfctl/internal/render, desc: "cli shows results, and knows nothing of how work is done"}
             - {pkg: k8s.io/client-go, desc: "cli shows results, and knows nothing of how work is done"}
             - {pkg: google.golang.org, desc: "cli shows results, and knows nothing of how work is done"}
             - {pkg: helm.sh, desc: "cli shows results, and knows nothing of how work is done"}
             - {pkg: sigs.k8s.io/kustomize, desc: "cli shows results, and knows nothing of how work is done"}
         ui:
-          files: ["**/internal/ui/**", "!$test"]
+          files: ["**/internal/cli/ui/**", "!$test"]
           list-mode: lax
           allow:
             - github.com/kfctl/kfctl/internal/fault
@@ -47,11 +48,10 @@ linters:
             - {pkg: github.com/kfctl/kfctl/internal, desc: "ui knows only events and faults"}
             - {pkg: k8s.io, desc: "ui knows only events and faults"}
         below-cli:
-          files: ["**/internal/**", "!**/internal/cli/**", "!**/internal/ui/**", "!$test"]
+          files: ["**/internal/**", "!**/internal/cli/**", "!$test"]
           list-mode: lax
           deny:
             - {pkg: github.com/kfctl/kfctl/internal/cli, desc: "work knows nothing of flags or terminals, and reports through progress events"}
-            - {pkg: github.com/kfctl/kfctl/internal/ui, desc: "work knows nothing of flags or terminals, and reports through progress events"}
             - {pkg: github.com/spf13, desc: "work knows nothing of flags or terminals, and reports through progress events"}
             - {pkg: golang.org/x/term, desc: "work knows nothing of flags or terminals, and reports through progress events"}
         app:
@@ -69,6 +69,9 @@ linters:
         legacy:
           files: ["**/internal/legacy/**", "!$test"]
           list-mode: lax
+          allow:
+            - github.com/kfctl/kfctl/internal/assemble/convert
+            - github.com/kfctl/kfctl/internal/assemble/params
           deny:
             - {pkg: github.com/kfctl/kfctl/internal/engine, desc: "legacy knows nothing of the engine"}
             - {pkg: github.com/kfctl/kfctl/internal/operate, desc: "legacy knows nothing of the engine"}
@@ -106,15 +109,17 @@ linters:
           files: ["**/internal/kubeflow/**", "!$test"]
           list-mode: lax
           allow:
+            - github.com/kfctl/kfctl/internal/assemble/images
             - github.com/kfctl/kfctl/internal/engine/policy
           deny:
             - {pkg: github.com/kfctl/kfctl/internal/engine, desc: "kubeflow knows nothing of clusters' clients"}
+            - {pkg: github.com/kfctl/kfctl/internal/kube$, desc: "kubeflow knows nothing of clusters' clients"}
             - {pkg: github.com/kfctl/kfctl/internal/credentials/live, desc: "kubeflow knows nothing of clusters' clients"}
             - {pkg: github.com/kfctl/kfctl/internal/platform, desc: "kubeflow knows nothing of clusters' clients"}
             - {pkg: github.com/kfctl/kfctl/internal/assemble, desc: "kubeflow knows nothing of clusters' clients"}
             - {pkg: k8s.io/client-go, desc: "kubeflow knows nothing of clusters' clients"}
         convert:
-          files: ["**/internal/convert/**", "!$test"]
+          files: ["**/internal/assemble/convert/**", "!$test"]
           list-mode: lax
           allow:
             - github.com/kfctl/kfctl/internal/fault
@@ -122,11 +127,12 @@ linters:
           deny:
             - {pkg: github.com/kfctl/kfctl/internal, desc: "convert knows nothing of Kubeflow"}
         engine:
-          files: ["**/internal/engine/**", "!$test"]
+          files: ["**/internal/engine/**", "**/internal/kube/**", "!$test"]
           list-mode: lax
           allow:
             - github.com/kfctl/kfctl/internal/engine
             - github.com/kfctl/kfctl/internal/fault
+            - github.com/kfctl/kfctl/internal/kube$
             - github.com/kfctl/kfctl/internal/object
             - github.com/kfctl/kfctl/internal/progress
           deny:

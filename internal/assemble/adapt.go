@@ -4,10 +4,10 @@ import (
 	"context"
 	"slices"
 
+	"github.com/kfctl/kfctl/internal/assemble/patch"
 	"github.com/kfctl/kfctl/internal/credentials/live"
 	"github.com/kfctl/kfctl/internal/fault"
 	"github.com/kfctl/kfctl/internal/kubeflow"
-	"github.com/kfctl/kfctl/internal/patch"
 	"github.com/kfctl/kfctl/internal/platform"
 )
 

@@ -6,13 +6,13 @@ import (
 	"slices"
 
 	"github.com/kfctl/kfctl/internal/app"
+	"github.com/kfctl/kfctl/internal/assemble/params"
+	"github.com/kfctl/kfctl/internal/assemble/patch"
 	"github.com/kfctl/kfctl/internal/credentials"
 	"github.com/kfctl/kfctl/internal/fault"
 	"github.com/kfctl/kfctl/internal/kubeflow"
 	"github.com/kfctl/kfctl/internal/legacy"
 	"github.com/kfctl/kfctl/internal/object"
-	"github.com/kfctl/kfctl/internal/params"
-	"github.com/kfctl/kfctl/internal/patch"
 	"github.com/kfctl/kfctl/internal/render"
 	"github.com/kfctl/kfctl/internal/source"
 )

@@ -3,7 +3,7 @@ package assemble
 import (
 	"context"
 
-	"github.com/kfctl/kfctl/internal/convert"
+	"github.com/kfctl/kfctl/internal/assemble/convert"
 )
 
 // convertAPIs moves objects out of the API versions that the target lacks.

@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"github.com/kfctl/kfctl/internal/app"
+	"github.com/kfctl/kfctl/internal/assemble/images"
 	"github.com/kfctl/kfctl/internal/credentials"
-	"github.com/kfctl/kfctl/internal/images"
 	"github.com/kfctl/kfctl/internal/object"
 	"github.com/kfctl/kfctl/internal/object/edit"
 )

@@ -7,9 +7,9 @@ import (
 	"regexp"
 
 	"github.com/kfctl/kfctl/internal/app"
+	"github.com/kfctl/kfctl/internal/assemble/params"
 	"github.com/kfctl/kfctl/internal/fault"
 	"github.com/kfctl/kfctl/internal/kubeflow"
-	"github.com/kfctl/kfctl/internal/params"
 	"github.com/kfctl/kfctl/internal/render"
 	"github.com/kfctl/kfctl/internal/source"
 )

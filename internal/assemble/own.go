@@ -8,9 +8,9 @@ import (
 	"slices"
 
 	"github.com/kfctl/kfctl/internal/app"
+	"github.com/kfctl/kfctl/internal/assemble/params"
 	"github.com/kfctl/kfctl/internal/fault"
 	"github.com/kfctl/kfctl/internal/object"
-	"github.com/kfctl/kfctl/internal/params"
 	"github.com/kfctl/kfctl/internal/render"
 	"github.com/kfctl/kfctl/internal/source"
 )

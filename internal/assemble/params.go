@@ -7,10 +7,10 @@ import (
 	"strings"
 
 	"github.com/kfctl/kfctl/internal/app"
+	"github.com/kfctl/kfctl/internal/assemble/params"
 	"github.com/kfctl/kfctl/internal/fault"
 	"github.com/kfctl/kfctl/internal/object"
 	"github.com/kfctl/kfctl/internal/object/edit"
-	"github.com/kfctl/kfctl/internal/params"
 	"github.com/kfctl/kfctl/internal/render"
 	"github.com/kfctl/kfctl/internal/source"
 )

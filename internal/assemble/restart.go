@@ -3,9 +3,9 @@ package assemble
 import (
 	"slices"
 
+	"github.com/kfctl/kfctl/internal/assemble/params"
 	"github.com/kfctl/kfctl/internal/object"
 	"github.com/kfctl/kfctl/internal/object/edit"
-	"github.com/kfctl/kfctl/internal/params"
 )
 
 // configAnnotation, on pods, follows the ConfigMaps of theirs that the app's settings have changed.

@@ -8,12 +8,12 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/kfctl/kfctl/internal/cli/junit"
+	"github.com/kfctl/kfctl/internal/cli/report"
 	"github.com/kfctl/kfctl/internal/engine/apply"
 	"github.com/kfctl/kfctl/internal/engine/plan"
 	"github.com/kfctl/kfctl/internal/fault"
-	"github.com/kfctl/kfctl/internal/junit"
 	"github.com/kfctl/kfctl/internal/operate"
-	"github.com/kfctl/kfctl/internal/report"
 )
 
 // defaultContext stands for kfctl-NAME, as the flag has no app to take the name from.

@@ -6,11 +6,11 @@ import (
 	"time"
 
 	"github.com/kfctl/kfctl/internal/app"
+	"github.com/kfctl/kfctl/internal/cli/junit"
+	"github.com/kfctl/kfctl/internal/cli/ui"
 	"github.com/kfctl/kfctl/internal/engine/apply"
 	"github.com/kfctl/kfctl/internal/fault"
-	"github.com/kfctl/kfctl/internal/junit"
 	"github.com/kfctl/kfctl/internal/operate"
-	"github.com/kfctl/kfctl/internal/ui"
 )
 
 // appliedJSON is apply's -o json.

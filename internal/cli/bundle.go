@@ -5,8 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/kfctl/kfctl/internal/cli/ui"
 	"github.com/kfctl/kfctl/internal/source"
-	"github.com/kfctl/kfctl/internal/ui"
 )
 
 type bundled struct {

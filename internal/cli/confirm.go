@@ -4,7 +4,7 @@ import (
 	"context"
 	"strings"
 
-	"github.com/kfctl/kfctl/internal/ui"
+	"github.com/kfctl/kfctl/internal/cli/ui"
 )
 
 // interactive reports whether there is someone to ask.

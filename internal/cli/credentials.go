@@ -10,11 +10,11 @@ import (
 
 	"github.com/kfctl/kfctl/internal/app"
 	"github.com/kfctl/kfctl/internal/assemble"
+	"github.com/kfctl/kfctl/internal/cli/ui"
 	"github.com/kfctl/kfctl/internal/credentials"
 	"github.com/kfctl/kfctl/internal/credentials/live"
 	"github.com/kfctl/kfctl/internal/operate"
 	"github.com/kfctl/kfctl/internal/textfile"
-	"github.com/kfctl/kfctl/internal/ui"
 	"github.com/kfctl/kfctl/internal/workspace"
 )
 

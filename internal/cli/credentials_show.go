@@ -8,9 +8,9 @@ import (
 
 	"github.com/kfctl/kfctl/internal/app"
 	"github.com/kfctl/kfctl/internal/assemble"
+	"github.com/kfctl/kfctl/internal/cli/ui"
 	"github.com/kfctl/kfctl/internal/credentials"
 	"github.com/kfctl/kfctl/internal/operate"
-	"github.com/kfctl/kfctl/internal/ui"
 )
 
 type logins struct {

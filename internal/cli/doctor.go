@@ -7,10 +7,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/kfctl/kfctl/internal/cli/junit"
+	"github.com/kfctl/kfctl/internal/cli/ui"
 	"github.com/kfctl/kfctl/internal/gpu"
-	"github.com/kfctl/kfctl/internal/junit"
 	"github.com/kfctl/kfctl/internal/operate"
-	"github.com/kfctl/kfctl/internal/ui"
 )
 
 func doctorCommand(s *session) *cobra.Command {

@@ -11,9 +11,9 @@ import (
 
 	"github.com/kfctl/kfctl/internal/app"
 	"github.com/kfctl/kfctl/internal/assemble"
+	"github.com/kfctl/kfctl/internal/cli/ui"
 	"github.com/kfctl/kfctl/internal/object"
 	"github.com/kfctl/kfctl/internal/operate"
-	"github.com/kfctl/kfctl/internal/ui"
 	"github.com/kfctl/kfctl/internal/workspace"
 )
 

@@ -9,8 +9,8 @@ import (
 
 	"github.com/kfctl/kfctl/internal/app"
 	"github.com/kfctl/kfctl/internal/assemble"
+	"github.com/kfctl/kfctl/internal/assemble/gitops"
 	"github.com/kfctl/kfctl/internal/fault"
-	"github.com/kfctl/kfctl/internal/gitops"
 	"github.com/kfctl/kfctl/internal/operate"
 )
 

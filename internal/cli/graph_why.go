@@ -4,11 +4,11 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/kfctl/kfctl/internal/cli/ui"
 	"github.com/kfctl/kfctl/internal/engine/graph"
 	"github.com/kfctl/kfctl/internal/engine/plan"
 	"github.com/kfctl/kfctl/internal/fault"
 	"github.com/kfctl/kfctl/internal/object"
-	"github.com/kfctl/kfctl/internal/ui"
 )
 
 type explanation struct {

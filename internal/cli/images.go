@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kfctl/kfctl/internal/app"
-	"github.com/kfctl/kfctl/internal/images"
+	"github.com/kfctl/kfctl/internal/assemble/images"
 	"github.com/kfctl/kfctl/internal/kubeflow"
 	"github.com/kfctl/kfctl/internal/object"
 	"github.com/kfctl/kfctl/internal/workspace"

@@ -11,9 +11,9 @@ import (
 
 	"github.com/kfctl/kfctl/internal/app"
 	"github.com/kfctl/kfctl/internal/assemble"
+	"github.com/kfctl/kfctl/internal/cli/ui"
 	"github.com/kfctl/kfctl/internal/fault"
 	"github.com/kfctl/kfctl/internal/source"
-	"github.com/kfctl/kfctl/internal/ui"
 	"github.com/kfctl/kfctl/internal/workspace"
 )
 

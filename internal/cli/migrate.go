@@ -9,10 +9,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kfctl/kfctl/internal/app"
+	"github.com/kfctl/kfctl/internal/cli/ui"
 	"github.com/kfctl/kfctl/internal/fault"
 	"github.com/kfctl/kfctl/internal/legacy"
 	"github.com/kfctl/kfctl/internal/legacy/kfdef"
-	"github.com/kfctl/kfctl/internal/ui"
 )
 
 type migrated struct {

@@ -7,8 +7,8 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/kfctl/kfctl/internal/cli/ui"
 	"github.com/kfctl/kfctl/internal/progress"
-	"github.com/kfctl/kfctl/internal/ui"
 )
 
 // watch shows progress on stderr. Call stop before printing anything else; it may be called again.

@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/kfctl/kfctl/internal/params"
-	"github.com/kfctl/kfctl/internal/ui"
+	"github.com/kfctl/kfctl/internal/assemble/params"
+	"github.com/kfctl/kfctl/internal/cli/ui"
 	"github.com/kfctl/kfctl/internal/workspace"
 )
 

@@ -3,10 +3,10 @@ package cli
 import (
 	"github.com/spf13/cobra"
 
+	"github.com/kfctl/kfctl/internal/cli/report"
+	"github.com/kfctl/kfctl/internal/cli/ui"
 	"github.com/kfctl/kfctl/internal/kubeflow/known"
 	"github.com/kfctl/kfctl/internal/operate"
-	"github.com/kfctl/kfctl/internal/report"
-	"github.com/kfctl/kfctl/internal/ui"
 )
 
 func addPlanFlags(cmd *cobra.Command, opts *operate.PlanOptions) {

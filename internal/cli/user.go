@@ -10,8 +10,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kfctl/kfctl/internal/app"
+	"github.com/kfctl/kfctl/internal/cli/ui"
 	"github.com/kfctl/kfctl/internal/credentials"
-	"github.com/kfctl/kfctl/internal/ui"
 	"github.com/kfctl/kfctl/internal/workspace"
 )
 

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kfctl/kfctl/internal/images"
+	"github.com/kfctl/kfctl/internal/assemble/images"
 	"github.com/kfctl/kfctl/internal/kubeflow/known"
 	"github.com/kfctl/kfctl/internal/object"
 	"github.com/kfctl/kfctl/internal/object/edit"

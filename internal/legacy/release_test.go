@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/kfctl/kfctl/internal/convert"
+	"github.com/kfctl/kfctl/internal/assemble/convert"
 	"github.com/kfctl/kfctl/internal/source"
 	"github.com/kfctl/kfctl/internal/testenv"
 )

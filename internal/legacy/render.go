@@ -9,13 +9,13 @@ import (
 	"sigs.k8s.io/kustomize/kyaml/resid"
 
 	"github.com/kfctl/kfctl/internal/app"
-	"github.com/kfctl/kfctl/internal/convert"
+	"github.com/kfctl/kfctl/internal/assemble/convert"
+	"github.com/kfctl/kfctl/internal/assemble/params"
 	"github.com/kfctl/kfctl/internal/fault"
 	"github.com/kfctl/kfctl/internal/legacy/kfdef"
 	"github.com/kfctl/kfctl/internal/legacy/ksonnet"
 	"github.com/kfctl/kfctl/internal/legacy/kustomize3"
 	"github.com/kfctl/kfctl/internal/object"
-	"github.com/kfctl/kfctl/internal/params"
 	"github.com/kfctl/kfctl/internal/source"
 )
 

@@ -3,8 +3,8 @@ package operate
 import (
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
-	"github.com/kfctl/kfctl/internal/kubeconfig"
 	"github.com/kfctl/kfctl/internal/platform"
+	"github.com/kfctl/kfctl/internal/platform/kubeconfig"
 )
 
 // SetContext adds to the user's kubeconfig a context for the cluster with the app's namespace. It does not make it current.

@@ -9,8 +9,8 @@ import (
 	networkingv1 "k8s.io/api/networking/v1"
 
 	"github.com/kfctl/kfctl/internal/engine/inventory"
-	"github.com/kfctl/kfctl/internal/engine/kube"
 	"github.com/kfctl/kfctl/internal/engine/plan"
+	"github.com/kfctl/kfctl/internal/kube"
 	"github.com/kfctl/kfctl/internal/kubeflow"
 	"github.com/kfctl/kfctl/internal/kubeflow/known"
 	"github.com/kfctl/kfctl/internal/kubeflow/upgrade"

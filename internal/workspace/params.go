@@ -6,9 +6,9 @@ import (
 
 	"github.com/kfctl/kfctl/internal/app"
 	"github.com/kfctl/kfctl/internal/assemble"
+	"github.com/kfctl/kfctl/internal/assemble/params"
 	"github.com/kfctl/kfctl/internal/fault"
 	"github.com/kfctl/kfctl/internal/kubeflow"
-	"github.com/kfctl/kfctl/internal/params"
 )
 
 // Params lists the parameters of one component, or of all if the name is empty.

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/kfctl/kfctl/internal/assemble/params"
 	"github.com/kfctl/kfctl/internal/kubeflow/known"
-	"github.com/kfctl/kfctl/internal/params"
 )
 
 // These tests hold settings to what the programs that read them accept.

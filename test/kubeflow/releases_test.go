@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/kfctl/kfctl/internal/assemble"
-	"github.com/kfctl/kfctl/internal/images"
+	"github.com/kfctl/kfctl/internal/assemble/images"
 	"github.com/kfctl/kfctl/internal/kubeflow"
 	"github.com/kfctl/kfctl/internal/kubeflow/known"
 	"github.com/kfctl/kfctl/internal/object"

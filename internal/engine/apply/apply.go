@@ -8,10 +8,10 @@ import (
 	"time"
 
 	"github.com/kfctl/kfctl/internal/engine/inventory"
-	"github.com/kfctl/kfctl/internal/engine/kube"
 	"github.com/kfctl/kfctl/internal/engine/plan"
 	"github.com/kfctl/kfctl/internal/engine/remove"
 	"github.com/kfctl/kfctl/internal/engine/webhook"
+	"github.com/kfctl/kfctl/internal/kube"
 	"github.com/kfctl/kfctl/internal/progress"
 )
 

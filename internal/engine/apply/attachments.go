@@ -14,10 +14,10 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/kfctl/kfctl/internal/engine/graph"
-	"github.com/kfctl/kfctl/internal/engine/kube"
 	"github.com/kfctl/kfctl/internal/engine/live"
 	"github.com/kfctl/kfctl/internal/engine/policy"
 	"github.com/kfctl/kfctl/internal/fault"
+	"github.com/kfctl/kfctl/internal/kube"
 	"github.com/kfctl/kfctl/internal/object"
 	"github.com/kfctl/kfctl/internal/progress"
 )

@@ -3,7 +3,7 @@ package graph
 import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/kfctl/kfctl/internal/engine/kube"
+	"github.com/kfctl/kfctl/internal/kube"
 	"github.com/kfctl/kfctl/internal/object"
 )
 

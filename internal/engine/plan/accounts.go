@@ -4,7 +4,7 @@ import (
 	"strings"
 
 	"github.com/kfctl/kfctl/internal/engine/fields"
-	"github.com/kfctl/kfctl/internal/engine/kube"
+	"github.com/kfctl/kfctl/internal/kube"
 	"github.com/kfctl/kfctl/internal/object"
 )
 

@@ -6,8 +6,8 @@ import (
 
 	rbacv1 "k8s.io/api/rbac/v1"
 
-	"github.com/kfctl/kfctl/internal/engine/kube"
 	"github.com/kfctl/kfctl/internal/engine/policy"
+	"github.com/kfctl/kfctl/internal/kube"
 )
 
 // Tenant judges a tenant by the binding that its controller makes, which may be nil. The tenant's status says nothing.

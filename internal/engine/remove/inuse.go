@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/kfctl/kfctl/internal/engine/fields"
-	"github.com/kfctl/kfctl/internal/engine/kube"
+	"github.com/kfctl/kfctl/internal/kube"
 )
 
 // usesIt ends the reason for keeping an object that another one names.

@@ -15,8 +15,8 @@ import (
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/kfctl/kfctl/internal/fault"
-	"github.com/kfctl/kfctl/internal/kubeconfig"
 	"github.com/kfctl/kfctl/internal/platform"
+	"github.com/kfctl/kfctl/internal/platform/kubeconfig"
 )
 
 const inCluster = "in-cluster"

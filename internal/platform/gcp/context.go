@@ -10,8 +10,8 @@ import (
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/kfctl/kfctl/internal/fault"
-	"github.com/kfctl/kfctl/internal/kubeconfig"
 	"github.com/kfctl/kfctl/internal/platform"
+	"github.com/kfctl/kfctl/internal/platform/kubeconfig"
 )
 
 // TokenCommand is the hidden command with which kubectl gets a token. Its argument, if any, is the account to act as.

@@ -8,7 +8,7 @@ import (
 
 	"k8s.io/client-go/rest"
 
-	"github.com/kfctl/kfctl/internal/engine/kube"
+	"github.com/kfctl/kfctl/internal/kube"
 )
 
 func TestAProxysErrorPageIsToldAtOnceAndInBrief(t *testing.T) {
