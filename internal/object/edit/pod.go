@@ -3,8 +3,6 @@ package edit
 import (
 	"slices"
 
-	"k8s.io/apimachinery/pkg/runtime/schema"
-
 	"github.com/kfctl/kfctl/internal/object"
 )
 
@@ -49,44 +47,13 @@ func putEnv(container, variable map[string]any) {
 }
 
 // Reference is a place in a pod spec that names a ConfigMap or a Secret.
-type Reference struct {
-	object.ID
-	holder map[string]any
-	field  string
-}
+type Reference = object.Need
 
-// Redirect makes the reference name another object.
-func (r Reference) Redirect(name string) { r.holder[r.field] = name }
-
-// References returns every place where a workload's pods read a ConfigMap or a Secret.
+// References returns every place where a workload's containers read a ConfigMap or a Secret.
 func References(o *object.Object) []Reference {
-	spec := PodSpec(o)
-	var found []Reference
-	add := func(kind schema.GroupKind, parent any, key, field string) {
-		if name := Text(parent, key, field); name != "" {
-			found = append(found, Reference{object.NewID(kind, o.GetNamespace(), name), Map(parent.(map[string]any), key), field})
-		}
-	}
-	for _, container := range slices.Concat(Items(spec["initContainers"]), Items(spec["containers"])) {
-		for _, variable := range Items(container["env"]) {
-			add(object.ConfigMap, variable["valueFrom"], "configMapKeyRef", "name")
-			add(object.Secret, variable["valueFrom"], "secretKeyRef", "name")
-		}
-		for _, from := range Items(container["envFrom"]) {
-			add(object.ConfigMap, from, "configMapRef", "name")
-			add(object.Secret, from, "secretRef", "name")
-		}
-	}
-	for _, volume := range Items(spec["volumes"]) {
-		add(object.ConfigMap, volume, "configMap", "name")
-		add(object.Secret, volume, "secret", "secretName")
-		projected, _ := volume["projected"].(map[string]any)
-		for _, from := range Items(projected["sources"]) {
-			add(object.ConfigMap, from, "configMap", "name")
-			add(object.Secret, from, "secret", "name")
-		}
-	}
-	return found
+	return slices.DeleteFunc(o.Needs(), func(need object.Need) bool {
+		return need.GroupKind() == object.Claim || need.Via != object.ViaVolume && need.Via != object.ViaEnv
+	})
 }
 
 // Claims returns a PersistentVolumeClaim itself, or a StatefulSet's templates for them.
