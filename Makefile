@@ -18,7 +18,7 @@ TEST_TOOLS :=
 SOAK_TOOLS :=
 include $(wildcard make/*.mk)
 
-.PHONY: help tools build demo test soak lint docs clean
+.PHONY: help tools build control-plane demo test soak lint docs clean
 
 help: ## List the targets
 	@grep -hE '^[a-z-]+:.*## ' $(MAKEFILE_LIST) | sed -E 's/:.*## /\t/' | sort | expand -t 16
@@ -32,7 +32,10 @@ tools: ## Put the control plane, the peers and the linter into .tools, with micr
 build: ## Build bin/kfctl
 	go build -o bin/kfctl ./cmd/kfctl
 
-demo: build ## Install Kubeflow into a sandbox in ./demo
+control-plane: ## Fetch a control plane for sandboxes, or build one with Go, unless this machine has one
+	@go run ./hack/control-plane
+
+demo: build control-plane ## Install Kubeflow into a sandbox in ./demo
 	@hack/demo.sh
 
 # One package at a time: most start a control plane, and two cores carry only so many.

@@ -2,7 +2,7 @@
 
 .PHONY: demo-gcp fake-gcp test-gcp
 
-demo-gcp: build ## Install Kubeflow on a fake Google Cloud, delete the cluster, bring the data back, remove all
+demo-gcp: build control-plane ## Install Kubeflow on a fake Google Cloud, delete the cluster, bring the data back, remove all
 	go run ./hack/demo-gcp $(CURDIR)/bin/kfctl $(INIT_FLAGS)
 
 fake-gcp: ## Run only the fake Google Cloud, to try commands by hand

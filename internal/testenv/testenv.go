@@ -16,8 +16,8 @@ import (
 
 	"github.com/kfctl/kfctl/internal/platform"
 	"github.com/kfctl/kfctl/internal/platform/sandbox/controlplane"
-	"github.com/kfctl/kfctl/internal/platform/sandbox/programs"
 	"github.com/kfctl/kfctl/internal/platform/sandbox/simulation"
+	"github.com/kfctl/kfctl/internal/testenv/planes"
 )
 
 // Options selects a cluster. The zero value is the cheap one: etcd and the API server alone.
@@ -98,7 +98,7 @@ func Main(m *testing.M) int {
 
 func start(opts Options) (*Cluster, error) {
 	ctx := context.Background()
-	found, err := programs.Find(ctx, programs.Options{})
+	found, err := planes.Find(ctx, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -137,7 +137,7 @@ func Attach(t testing.TB, dir string) *Cluster {
 // Programs returns a folder that holds the control plane's programs, for KFCTL_SANDBOX_BIN.
 func Programs(t testing.TB) string {
 	t.Helper()
-	found, err := programs.Find(context.Background(), programs.Options{})
+	found, err := planes.Find(context.Background(), nil)
 	if err != nil {
 		t.Fatal(err)
 	}

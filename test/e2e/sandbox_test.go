@@ -17,6 +17,7 @@ import (
 	"github.com/kfctl/kfctl/internal/platform/sandbox/process"
 	"github.com/kfctl/kfctl/internal/platform/sandbox/programs"
 	"github.com/kfctl/kfctl/internal/testenv"
+	"github.com/kfctl/kfctl/internal/testenv/planes"
 )
 
 var sandboxProcesses = append([]string{sandbox.DaemonCommand}, programs.Names...)
@@ -120,7 +121,7 @@ func TestSandboxesRunSideBySideForOrdinaryUsers(t *testing.T) {
 func asNobody(t *testing.T, cmd *exec.Cmd) {
 	const nobody = 65534
 	bin := t.TempDir()
-	found, err := programs.Find(t.Context(), programs.Options{})
+	found, err := planes.Find(t.Context(), nil)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -16,6 +16,7 @@ import (
 	"testing"
 
 	"github.com/kfctl/kfctl/internal/platform/sandbox/programs"
+	"github.com/kfctl/kfctl/internal/testenv/planes"
 )
 
 // Address is the node's own. It exists only inside the namespaces.
@@ -79,7 +80,7 @@ func NewWork(t *testing.T) string {
 func Isolate(t *testing.T, work string) {
 	kubelet, err := findKubelet()
 	must(t, err)
-	plane, err := programs.Find(t.Context(), programs.Options{})
+	plane, err := planes.Find(t.Context(), nil)
 	must(t, err)
 	hierarchies, folders := makeCgroups(t)
 

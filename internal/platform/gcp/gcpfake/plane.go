@@ -18,6 +18,7 @@ import (
 
 	"github.com/kfctl/kfctl/internal/platform/sandbox/controlplane"
 	"github.com/kfctl/kfctl/internal/platform/sandbox/programs"
+	"github.com/kfctl/kfctl/internal/testenv/planes"
 )
 
 // iamGroup stands for the rights that callers have from IAM, rather than from RBAC.
@@ -32,7 +33,7 @@ type plane struct {
 }
 
 func startPlane(ctx context.Context, apiOnly bool) (*plane, error) {
-	found, err := programs.Find(ctx, programs.Options{})
+	found, err := planes.Find(ctx, nil)
 	if err != nil {
 		return nil, err
 	}

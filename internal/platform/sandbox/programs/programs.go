@@ -29,6 +29,12 @@ const (
 // Names lists the programs in the order in which they start.
 var Names = []string{Etcd, APIServer, ControllerManager, Scheduler}
 
+// The versions that are downloaded.
+const (
+	KubernetesVersion = "v1.37.2"
+	EtcdVersion       = "v3.7.0"
+)
+
 // FolderVariable names the environment variable that points at a folder of programs.
 const FolderVariable = "KFCTL_SANDBOX_BIN"
 
@@ -46,12 +52,15 @@ type Options struct {
 	// Offline allows only what is on this machine.
 	Offline bool
 	Report  progress.Reporter
+	// Suppliers are tried in order to fill the cache. The default is Downloads.
+	Suppliers []Supplier
 }
 
-// supplier puts every program into bin, using work for anything else.
-type supplier struct {
-	name   string
-	supply func(ctx context.Context, opts Options, work, bin string) error
+// Supplier is one way to get the programs.
+type Supplier struct {
+	Name string
+	// Supply puts every program into bin, and uses work for anything else.
+	Supply func(ctx context.Context, opts Options, work, bin string) error
 }
 
 // Find returns the programs from $KFCTL_SANDBOX_BIN, PATH or the cache, filling the cache if it must.
@@ -67,7 +76,7 @@ func Find(ctx context.Context, opts Options) (Set, error) {
 	if set, missing := lookIn(""); len(missing) == 0 {
 		return set, nil
 	}
-	return fromCache(ctx, opts, suppliers)
+	return FromCache(ctx, opts)
 }
 
 // lookIn searches one folder, or PATH if folder is empty.
@@ -86,7 +95,11 @@ func lookIn(folder string) (set Set, missing []string) {
 	return set, missing
 }
 
-func fromCache(ctx context.Context, opts Options, suppliers []supplier) (Set, error) {
+// FromCache returns the programs in the cache, and fills it if it must.
+func FromCache(ctx context.Context, opts Options) (Set, error) {
+	if opts.Suppliers == nil {
+		opts.Suppliers = Downloads
+	}
 	if opts.CacheDir == "" {
 		base, err := os.UserCacheDir()
 		if err != nil {
@@ -113,12 +126,12 @@ func fromCache(ctx context.Context, opts Options, suppliers []supplier) (Set, er
 	defer lock.Close()
 
 	var failures []string
-	for _, s := range suppliers {
+	for _, s := range opts.Suppliers {
 		if _, missing := lookIn(bin); len(missing) == 0 {
 			break
 		}
 		if err := s.install(ctx, opts, home); err != nil {
-			failures = append(failures, fmt.Sprintf("\n  %s: %v", s.name, err))
+			failures = append(failures, fmt.Sprintf("\n  %s: %v", s.Name, err))
 		}
 		if ctx.Err() != nil {
 			return nil, ctx.Err()
@@ -128,21 +141,22 @@ func fromCache(ctx context.Context, opts Options, suppliers []supplier) (Set, er
 	if len(missing) > 0 {
 		opts.Report.Send(progress.Event{Task: task, State: progress.Failed, Detail: "not found"})
 		return nil, fault.New(task, "none on this machine, and none could be had:%s", strings.Join(failures, "")).
-			WithCure("put %s in a folder and name it in %s", strings.Join(Names, ", "), FolderVariable)
+			WithCure("put %s in a folder and name it in %s; in kfctl's source, `make control-plane` builds them",
+				strings.Join(Names, ", "), FolderVariable)
 	}
 	opts.Report.Finish(task, "kept in %s", bin)
 	return set, nil
 }
 
 // install has the supplier work aside, so that the cache holds either all programs or none.
-func (s supplier) install(ctx context.Context, opts Options, home string) error {
+func (s Supplier) install(ctx context.Context, opts Options, home string) error {
 	work := filepath.Join(home, "partial")
 	staged, bin := filepath.Join(work, "bin"), filepath.Join(home, "bin")
 	if err := errors.Join(os.RemoveAll(work), os.MkdirAll(staged, 0o755)); err != nil {
 		return err
 	}
 	defer os.RemoveAll(work)
-	if err := s.supply(ctx, opts, work, staged); err != nil {
+	if err := s.Supply(ctx, opts, work, staged); err != nil {
 		return err
 	}
 	if _, missing := lookIn(staged); len(missing) > 0 {
@@ -151,5 +165,5 @@ func (s supplier) install(ctx context.Context, opts Options, home string) error 
 	return errors.Join(os.RemoveAll(bin), os.Rename(staged, bin))
 }
 
-// suppliers are tried in order, quickest first.
-var suppliers = []supplier{{"conda-forge", fromConda}, {"the official release", fromRelease}, {"building with Go", fromSource}}
+// Downloads are the suppliers of ready-made programs, quickest first.
+var Downloads = []Supplier{{"conda-forge", fromConda}, {"the official release", fromRelease}}

@@ -16,7 +16,7 @@ import (
 	"testing"
 )
 
-var releaseOnly = []supplier{{"release", fromRelease}}
+var releaseOnly = []Supplier{{"release", fromRelease}}
 
 // publish lays out a mirror as the two projects do. Each program's content is its name.
 func publish(t *testing.T) string {
@@ -53,8 +53,9 @@ func TestReleaseIsFetchedOnce(t *testing.T) {
 	server := httptest.NewServer(http.FileServer(http.Dir(publish(t))))
 	defer server.Close()
 	opts := Options{CacheDir: t.TempDir(), Mirror: server.URL}
-	for _, suppliers := range [][]supplier{releaseOnly, nil} {
-		set, err := fromCache(t.Context(), opts, suppliers)
+	for _, suppliers := range [][]Supplier{releaseOnly, {}} {
+		opts.Suppliers = suppliers
+		set, err := FromCache(t.Context(), opts)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -68,11 +69,11 @@ func TestReleaseIsFetchedOnce(t *testing.T) {
 
 func TestAlteredReleaseLeavesNothing(t *testing.T) {
 	for _, altered := range []string{kubernetesRelease + Scheduler, etcdRelease + etcdArchive} {
-		opts := Options{CacheDir: t.TempDir(), Mirror: publish(t), Offline: true}
+		opts := Options{CacheDir: t.TempDir(), Mirror: publish(t), Offline: true, Suppliers: releaseOnly}
 		if err := os.Truncate(filepath.Join(opts.Mirror, altered), 4); err != nil {
 			t.Fatal(err)
 		}
-		_, err := fromCache(t.Context(), opts, releaseOnly)
+		_, err := FromCache(t.Context(), opts)
 		if err == nil || !strings.Contains(err.Error(), altered+" does not match") || !strings.Contains(err.Error(), FolderVariable) {
 			t.Errorf("got %v", err)
 		}

@@ -25,9 +25,9 @@ const silence = 30 * time.Second
 
 // Where the projects publish, as HOST/PATH.
 const (
-	kubernetesRelease = "dl.k8s.io/release/" + kubernetesVersion + "/bin/linux/" + runtime.GOARCH + "/"
-	etcdRelease       = "github.com/etcd-io/etcd/releases/download/" + etcdVersion + "/"
-	etcdArchive       = "etcd-" + etcdVersion + "-linux-" + runtime.GOARCH + ".tar.gz"
+	kubernetesRelease = "dl.k8s.io/release/" + KubernetesVersion + "/bin/linux/" + runtime.GOARCH + "/"
+	etcdRelease       = "github.com/etcd-io/etcd/releases/download/" + EtcdVersion + "/"
+	etcdArchive       = "etcd-" + EtcdVersion + "-linux-" + runtime.GOARCH + ".tar.gz"
 )
 
 // origin is the mirror or the hosts themselves.
