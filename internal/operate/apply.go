@@ -142,7 +142,7 @@ func (o *Operator) converge(ctx context.Context, l *link, bundle *assemble.Bundl
 	}
 	preview := o.newPreview()
 	preview.Cluster, preview.Faults = l.Name, append(preview.Faults, planned.Faults...)
-	preview.describe(planned, planned.Removal)
+	preview.describe(planned.Plan, planned.Removal)
 	// A further pass adds a little to a run that is described by its first.
 	isFirst := len(applied.Result.Components) == 0
 	if isFirst {
@@ -154,6 +154,17 @@ func (o *Operator) converge(ctx context.Context, l *link, bundle *assemble.Bundl
 	}
 	if preview.Summary.Prune+preview.Summary.Replace > 0 && !opts.Confirm(preview) {
 		return ErrDeclined
+	}
+	ctx, cancel := context.WithTimeout(ctx, opts.Timeout)
+	defer cancel()
+	isLocked := !planned.IsIdle() || isRenaming(planned)
+	if isLocked {
+		locked, unlock, err := planned.Survey.Store.Lock(ctx, o.report)
+		if err != nil {
+			return explainDeadline(err)
+		}
+		defer unlock()
+		ctx = locked
 	}
 	if opts.Commit != nil {
 		if err := opts.Commit(); err != nil {
@@ -169,12 +180,13 @@ func (o *Operator) converge(ctx context.Context, l *link, bundle *assemble.Bundl
 	if err := o.remember(l); err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(ctx, opts.Timeout)
-	defer cancel()
 	if err := o.keepModelModes(ctx, planned); err != nil {
 		return explainDeadline(err)
 	}
-	result, err := apply.Run(ctx, planned, o.report)
+	result, err := apply.Run(ctx, planned.Plan, planned.Survey, o.report)
+	if err == nil && !isLocked {
+		err = planned.Survey.Store.ClearStaleLock(ctx, o.report)
+	}
 	if err == nil {
 		err = o.renameModeAnnotations(ctx, planned)
 	}
@@ -183,7 +195,7 @@ func (o *Operator) converge(ctx context.Context, l *link, bundle *assemble.Bundl
 	}
 	if isFirst && result.Removal != nil {
 		from := preview.FromRelease
-		preview.describe(planned, result.Removal)
+		preview.describe(planned.Plan, result.Removal)
 		preview.FromRelease = from
 	}
 	return explainDeadline(err)

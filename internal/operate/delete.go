@@ -101,7 +101,7 @@ func (o *Operator) deleteObjects(ctx context.Context, l *link, opts DeleteOption
 		}
 		const task = "plan"
 		o.report.Step(task, "looking for data and for objects of others in %s", l.Name)
-		removal, err := remove.Decide(ctx, remove.Request{Survey: s, Policy: known.Policy, Leaving: s.Store.Current.Sorted(), DeleteData: opts.DeleteData})
+		removal, err := remove.Decide(ctx, s, remove.Request{Policy: known.Policy, Leaving: s.Store.Current.Sorted(), DeleteData: opts.DeleteData})
 		if err != nil {
 			return err
 		}
@@ -112,11 +112,11 @@ func (o *Operator) deleteObjects(ctx context.Context, l *link, opts DeleteOption
 			return ErrDeclined
 		}
 		if time.Since(decided) > staleDecision {
-			removal, err = removal.Recheck(ctx)
+			removal, err = removal.Recheck(ctx, s)
 		}
 		if err == nil {
 			d.describe(removal)
-			err = o.execute(ctx, s.Store, removal, opts.Timeout)
+			err = o.execute(ctx, s, removal, opts.Timeout)
 		}
 		if !errors.Is(err, inventory.ErrStale) || pass == maxPasses {
 			return err
@@ -127,7 +127,8 @@ func (o *Operator) deleteObjects(ctx context.Context, l *link, opts DeleteOption
 // staleDecision is how long a user may think before the cluster is searched for foreign objects again.
 const staleDecision = 5 * time.Second
 
-func (o *Operator) execute(ctx context.Context, store *inventory.Store, removal *remove.Plan, timeout time.Duration) error {
+func (o *Operator) execute(ctx context.Context, s *survey.Survey, removal *remove.Plan, timeout time.Duration) error {
+	store := s.Store
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	ctx, unlock, err := store.Lock(ctx, o.report)
@@ -140,7 +141,7 @@ func (o *Operator) execute(ctx context.Context, store *inventory.Store, removal 
 			return err
 		}
 	}
-	if err := removal.Execute(ctx, "delete", o.report); err != nil {
+	if err := removal.Execute(ctx, s, "delete", o.report); err != nil {
 		return err
 	}
 	left := store.Current.Clone()

@@ -84,15 +84,15 @@ func (o *Operator) examine(ctx context.Context, opts DoctorOptions, d *Diagnosis
 		return err
 	}
 	d.Findings = append(d.Findings, planned.Faults...)
-	if inv := planned.Survey.Store.Current; isDeleting(inv) {
+	if inv := planned.Inventory; isDeleting(inv) {
 		d.Findings.Add(fault.New(o.App.Name, "a delete is unfinished").WithCure("`kfctl delete` finishes it, and `kfctl apply` installs the app again"))
 	} else if planned.Graph != nil && inv.Installed() {
-		d.Findings = append(d.Findings, health.RootCauses(ctx, planned)...)
-		d.Findings.Add(pendingChanges(planned))
+		d.Findings = append(d.Findings, health.RootCauses(ctx, planned.Plan, planned.Survey)...)
+		d.Findings.Add(pendingChanges(planned.Plan))
 	}
 	needs, err := bundle.Examine(ctx, observed{l}, func(id object.ID) bool {
 		step := planned.Step(id)
-		return step != nil && step.Live != nil && !planned.Verdict(step).Ready
+		return step != nil && step.Live != nil && !step.Verdict(planned.Survey).Ready
 	})
 	if err != nil {
 		return err

@@ -13,7 +13,7 @@ import (
 )
 
 // unaskedHandovers refuses to give someone's Profile to a user whose address only happens to spell the same name.
-func unaskedHandovers(a *app.App, p *plan.Plan) (faults fault.List) {
+func unaskedHandovers(a *app.App, p *plan.Draft) (faults fault.List) {
 	if a.Kubeflow == nil {
 		return nil
 	}

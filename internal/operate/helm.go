@@ -9,7 +9,7 @@ import (
 )
 
 // helmLeftovers warns that Helm still believes that it owns what is being adopted.
-func helmLeftovers(p *plan.Plan) (faults fault.List) {
+func helmLeftovers(p *plan.Draft) (faults fault.List) {
 	var releases []string
 	for _, step := range p.Steps {
 		if step.Adopt && p.Adopt && step.Live != nil {

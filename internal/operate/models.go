@@ -40,12 +40,12 @@ const renamingAnnotation = "kfctl/renaming-modes"
 // errModesRenamed asks for a new plan of what the user has agreed to already.
 var errModesRenamed = fmt.Errorf("the models' modes were renamed: %w", inventory.ErrStale)
 
-func isRenaming(p *plan.Plan) bool {
+func isRenaming(p *proposal) bool {
 	config := p.Survey.Get(known.KServeConfig)
 	return config != nil && config.Annotations[renamingAnnotation] != ""
 }
 
-func markRenaming(ctx context.Context, p *plan.Plan, value string) error {
+func markRenaming(ctx context.Context, p *proposal, value string) error {
 	err := p.Survey.Client.Annotate(ctx, kube.ConfigMaps, known.KServeConfig, renamingAnnotation, value)
 	if err != nil && !apierrors.IsNotFound(err) {
 		return fmt.Errorf("cannot annotate %s: %w", known.KServeConfig, err)
@@ -54,7 +54,7 @@ func markRenaming(ctx context.Context, p *plan.Plan, value string) error {
 }
 
 // misnamedModels looks only during a run that has changes, as an upgrade does, or that follows a killed one.
-func misnamedModels(ctx context.Context, p *plan.Plan, modeOf func(*kube.Live) string) (models []model, err error) {
+func misnamedModels(ctx context.Context, p *proposal, modeOf func(*kube.Live) string) (models []model, err error) {
 	controller := p.Step(known.KServeController)
 	if controller == nil || !p.HasChanges() && !isRenaming(p) {
 		return nil, nil
@@ -79,17 +79,12 @@ func misnamedModels(ctx context.Context, p *plan.Plan, modeOf func(*kube.Live) s
 
 // keepModelModes renames the mode in each model's status while no controller runs, since the old one misreads the
 // new name just as the new one does the old. If it has done so, it returns errModesRenamed.
-func (o *Operator) keepModelModes(ctx context.Context, p *plan.Plan) error {
+func (o *Operator) keepModelModes(ctx context.Context, p *proposal) error {
 	inStatus := func(l *kube.Live) string { return kube.As[modeStatus](l).Status.DeploymentMode }
 	models, err := misnamedModels(ctx, p, inStatus)
 	if err != nil || len(models) == 0 {
 		return err
 	}
-	ctx, unlock, err := p.Survey.Store.Lock(ctx, o.report)
-	if err != nil {
-		return err
-	}
-	defer unlock()
 	// With the new release on record, a stale checkout cannot bring the old controller back.
 	if err := p.Survey.Store.Save(ctx, p.Pending()); err != nil {
 		return err
@@ -142,7 +137,7 @@ func stopWorkload(ctx context.Context, client *kube.Client, step *plan.Step) err
 }
 
 // renameModeAnnotations comes after the run, since the new controller's webhook must admit the change.
-func (o *Operator) renameModeAnnotations(ctx context.Context, p *plan.Plan) error {
+func (o *Operator) renameModeAnnotations(ctx context.Context, p *proposal) error {
 	models, err := misnamedModels(ctx, p, func(l *kube.Live) string { return l.Annotations[upgrade.ModeAnnotation] })
 	if err != nil || len(models) == 0 && !isRenaming(p) {
 		return err

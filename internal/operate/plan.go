@@ -10,6 +10,7 @@ import (
 	"github.com/kfctl/kfctl/internal/assemble"
 	"github.com/kfctl/kfctl/internal/engine/check"
 	"github.com/kfctl/kfctl/internal/engine/plan"
+	"github.com/kfctl/kfctl/internal/engine/survey"
 	"github.com/kfctl/kfctl/internal/fault"
 	"github.com/kfctl/kfctl/internal/kubeflow/known"
 	"github.com/kfctl/kfctl/internal/object"
@@ -44,7 +45,10 @@ func (o *Operator) Plan(ctx context.Context, opts PlanOptions) (*Preview, error)
 		planned, err = o.planOffline(ctx, bundle, true)
 	case err == nil:
 		preview.Cluster = l.Name
-		planned, err = o.plan(ctx, l, bundle, opts, check.Preview)
+		var proposed *proposal
+		if proposed, err = o.plan(ctx, l, bundle, opts, check.Preview); err == nil {
+			planned = proposed.Plan
+		}
 	}
 	if err != nil {
 		return nil, err
@@ -87,7 +91,8 @@ func (o *Operator) renderWhile(ctx context.Context, connect func(context.Context
 func input(bundle *assemble.Bundle, opts PlanOptions) plan.Input {
 	return plan.Input{
 		AppID: bundle.App.ID, Namespace: bundle.App.Namespace, Release: bundle.Release, Objects: bundle.Objects,
-		Policy: known.Policy, Adopt: opts.Adopt, Recreate: opts.Recreate,
+		Name: bundle.App.Name, Components: listedComponents(bundle),
+		Policy: known.Policy, Adopt: opts.Adopt, Recreate: opts.Recreate, Accept: opts.Accept,
 	}
 }
 
@@ -128,7 +133,7 @@ func (o *Operator) target(l *link, opts PlanOptions, readOnly bool) assemble.Tar
 }
 
 // plan runs every check. Its error is for a cluster that cannot be read; all else is in the plan's faults.
-func (o *Operator) plan(ctx context.Context, l *link, bundle *assemble.Bundle, opts PlanOptions, purpose check.Purpose) (*plan.Plan, error) {
+func (o *Operator) plan(ctx context.Context, l *link, bundle *assemble.Bundle, opts PlanOptions, purpose check.Purpose) (*proposal, error) {
 	const task = "plan"
 	o.report.Step(task, "comparing with %s", l.Name)
 	planned, err := o.compare(ctx, l, bundle, opts, purpose)
@@ -144,7 +149,7 @@ func (o *Operator) plan(ctx context.Context, l *link, bundle *assemble.Bundle, o
 	return planned, err
 }
 
-func (o *Operator) compare(ctx context.Context, l *link, bundle *assemble.Bundle, opts PlanOptions, purpose check.Purpose) (*plan.Plan, error) {
+func (o *Operator) compare(ctx context.Context, l *link, bundle *assemble.Bundle, opts PlanOptions, purpose check.Purpose) (*proposal, error) {
 	unserved, err := bundle.Observe(ctx, observed{l}, purpose == check.Doctor)
 	if err != nil {
 		return nil, err
@@ -153,15 +158,38 @@ func (o *Operator) compare(ctx context.Context, l *link, bundle *assemble.Bundle
 	if err != nil {
 		return nil, err
 	}
-	planned, err := plan.Make(ctx, l.client, input(adapted, opts))
+	in := input(adapted, opts)
+	in.Examine = purpose == check.Doctor
+	draft, err := plan.Make(ctx, l.client, in)
 	if err != nil {
 		return nil, err
 	}
-	if planned.HasChanges() || purpose == check.Doctor || completeRelease(planned.Survey.Store.Current) != planned.Release {
-		if err := checkRelease(ctx, planned, opts); err != nil {
-			return nil, err
+	atRisk, err := checkData(ctx, draft, opts)
+	if err != nil {
+		return nil, err
+	}
+	draft.Faults = slices.Concat(draft.Faults, atRisk, unserved, adapted.Findings, helmLeftovers(draft), unaskedHandovers(o.App, draft))
+	found, err := check.Run(ctx, draft, purpose)
+	if err != nil {
+		return nil, err
+	}
+	planned, err := draft.Finish(ctx, found)
+	return &proposal{Plan: planned, Survey: draft.Survey}, err
+}
+
+// proposal is a finished plan, with what it rests on.
+type proposal struct {
+	*plan.Plan
+	Survey *survey.Survey
+}
+
+// listedComponents names the user's own components, and any other that has objects.
+func listedComponents(bundle *assemble.Bundle) []string {
+	names := bundle.Components()
+	for _, c := range bundle.App.Components {
+		if !slices.Contains(names, c.Name) {
+			names = append(names, c.Name)
 		}
 	}
-	planned.Faults = slices.Concat(planned.Faults, unserved, adapted.Findings, helmLeftovers(planned), unaskedHandovers(o.App, planned))
-	return planned, check.Run(ctx, planned, purpose)
+	return names
 }

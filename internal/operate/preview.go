@@ -70,10 +70,8 @@ func (o *Operator) newPreview() *Preview {
 
 func (p *Preview) describe(planned *plan.Plan, removal *remove.Plan) {
 	p.Release, p.Changes, p.Summary = planned.Release, []Change{}, Summary{}
-	if planned.Survey != nil {
-		if from := completeRelease(planned.Survey.Store.Current); from != planned.Release {
-			p.FromRelease = from
-		}
+	if from := completeRelease(planned.Inventory); from != planned.Release {
+		p.FromRelease = from
 	}
 	position := map[string]int{}
 	add := func(c Change) {

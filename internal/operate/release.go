@@ -10,6 +10,7 @@ import (
 
 	"github.com/kfctl/kfctl/internal/engine/inventory"
 	"github.com/kfctl/kfctl/internal/engine/plan"
+	"github.com/kfctl/kfctl/internal/fault"
 	"github.com/kfctl/kfctl/internal/kube"
 	"github.com/kfctl/kfctl/internal/kubeflow"
 	"github.com/kfctl/kfctl/internal/kubeflow/known"
@@ -17,8 +18,16 @@ import (
 	"github.com/kfctl/kfctl/internal/object"
 )
 
-func checkRelease(ctx context.Context, p *plan.Plan, opts PlanOptions) error {
-	inv := p.Survey.Store.Current
+// checkData finds what would cut the app off from its data. It sends no request for an app that has nothing to change.
+func checkData(ctx context.Context, p *plan.Draft, opts PlanOptions) (fault.List, error) {
+	if !p.HasChanges() && !p.Examine && completeRelease(p.Inventory) == p.Release {
+		return nil, nil
+	}
+	return checkRelease(ctx, p, opts)
+}
+
+func checkRelease(ctx context.Context, p *plan.Draft, opts PlanOptions) (fault.List, error) {
+	inv := p.Inventory
 	step := upgrade.Step{
 		From: completeRelease(inv), Begun: inv.Release, To: p.Release, KubernetesMinor: p.Survey.Client.Version.Minor(),
 		Adopting:       opts.Adopt && inv.Release == "",
@@ -39,20 +48,19 @@ func checkRelease(ctx context.Context, p *plan.Plan, opts PlanOptions) error {
 	}
 	if step.Adopting || step.From != "" && step.From != step.To {
 		if err := p.Survey.LookUp(ctx, upgrade.Claims()); err != nil {
-			return err
+			return nil, err
 		}
 		var err error
 		if step.ShutOut, err = shutOut(ctx, p); err != nil {
-			return err
+			return nil, err
 		}
 	}
-	p.Faults = append(p.Faults, upgrade.Check(step)...)
-	return nil
+	return upgrade.Check(step), nil
 }
 
 // shutOut finds others' Ingresses into the namespaces that the plan begins to isolate. One to the gateway is admitted,
 // and a NetworkPolicy of the user's own is taken as the answer for the rest.
-func shutOut(ctx context.Context, p *plan.Plan) (ids []object.ID, err error) {
+func shutOut(ctx context.Context, p *plan.Draft) (ids []object.ID, err error) {
 	for _, step := range p.Steps {
 		selector, _ := step.Object.Field("spec", "podSelector").(map[string]any)
 		if step.Action != plan.Create || step.Entry.GroupKind() != known.NetworkPolicyKind || len(selector) > 0 {

@@ -10,6 +10,7 @@ import (
 	"github.com/kfctl/kfctl/internal/engine/inventory"
 	"github.com/kfctl/kfctl/internal/engine/plan"
 	"github.com/kfctl/kfctl/internal/engine/remove"
+	"github.com/kfctl/kfctl/internal/engine/survey"
 	"github.com/kfctl/kfctl/internal/engine/webhook"
 	"github.com/kfctl/kfctl/internal/kube"
 	"github.com/kfctl/kfctl/internal/progress"
@@ -36,39 +37,29 @@ type Result struct {
 	Removal *remove.Plan
 }
 
-// Run applies a plan that has no fatal fault. It returns inventory.ErrStale, having written nothing, if the plan is out of date.
-func Run(ctx context.Context, p *plan.Plan, report progress.Reporter) (*Result, error) {
-	store, pending := p.Survey.Store, p.Pending()
-	final := pending.Clone()
-	final.UpgradingFrom = ""
-	p.Removal.Record(final)
-	if !p.HasChanges() && final.Equal(store.Current) {
-		result, err := newRun(p, report).converge(ctx)
-		if result.Removal = p.Removal; err == nil {
-			err = store.ClearStaleLock(ctx, report)
-		}
+// Run carries out a plan that has no fatal fault, and does not change it.
+// The survey is the one that the plan was made from. Unless the plan is idle, ctx must be that of the app's Lease.
+func Run(ctx context.Context, p *plan.Plan, s *survey.Survey, report progress.Reporter) (*Result, error) {
+	if p.IsIdle() {
+		result, err := newRun(p, s, report).converge(ctx)
+		result.Removal = p.Removal
 		return result, err
 	}
-
-	ctx, unlock, err := store.Lock(ctx, report)
-	if err != nil {
-		return &Result{}, err
-	}
-	defer unlock()
+	store, pending := s.Store, p.Pending()
 	if err := store.Save(ctx, pending); err != nil {
 		return &Result{}, err
 	}
-	if err := liftWebhooks(ctx, p); err != nil {
+	if err := liftWebhooks(ctx, p, s); err != nil {
 		return &Result{}, err
 	}
-	r := newRun(p, report)
+	r := newRun(p, s, report)
 	result, err := r.converge(ctx)
 	if err == nil {
 		err = r.resyncHooks(ctx)
 	}
 	r.record(pending)
 	if err == nil {
-		result.Removal, err = prune(ctx, p, pending, report)
+		result.Removal, err = prune(ctx, p, s, pending, report)
 	}
 	if err == nil {
 		return result, store.Save(ctx, pending)
@@ -80,12 +71,12 @@ func Run(ctx context.Context, p *plan.Plan, report progress.Reporter) (*Result, 
 	return result, err
 }
 
-func prune(ctx context.Context, p *plan.Plan, inv *inventory.Inventory, report progress.Reporter) (*remove.Plan, error) {
-	removal, err := p.Removal.Recheck(ctx)
+func prune(ctx context.Context, p *plan.Plan, s *survey.Survey, inv *inventory.Inventory, report progress.Reporter) (*remove.Plan, error) {
+	removal, err := p.Removal.Recheck(ctx, s)
 	if err != nil {
 		return nil, err
 	}
-	if err := removal.Execute(ctx, "prune", report); err != nil {
+	if err := removal.Execute(ctx, s, "prune", report); err != nil {
 		return nil, err
 	}
 	removal.Record(inv)
@@ -94,21 +85,20 @@ func prune(ctx context.Context, p *plan.Plan, inv *inventory.Inventory, report p
 }
 
 // liftWebhooks removes our configurations whose backends are down, where they would block their own repair or are obsolete.
-func liftWebhooks(ctx context.Context, p *plan.Plan) error {
+func liftWebhooks(ctx context.Context, p *plan.Plan, s *survey.Survey) error {
 	var errs []error
 	lift := func(r kube.Resource, l *kube.Live) {
-		_, err := p.Survey.Client.Delete(ctx, r, l)
+		_, err := s.Client.Delete(ctx, r, l)
 		errs = append(errs, err)
 	}
 	for _, step := range p.Steps {
 		if step.Lift {
 			lift(step.Resource, step.Live)
-			step.Live, step.Adopt = nil, false
 		}
 	}
-	isDown := func(hook webhook.Hook) bool { return !p.Survey.HasReadyEndpoint(hook.Service) }
+	isDown := func(hook webhook.Hook) bool { return !s.HasReadyEndpoint(hook.Service) }
 	for _, item := range p.Removal.Delete {
-		if webhook.IsConfig(item.GroupKind()) && slices.ContainsFunc(webhook.Live(p.Survey.Get(item.ID)), isDown) {
+		if webhook.IsConfig(item.GroupKind()) && slices.ContainsFunc(webhook.Live(s.Get(item.ID)), isDown) {
 			lift(item.Resource, item.Live)
 		}
 	}

@@ -57,7 +57,7 @@ func (r *run) awaitReady(ctx context.Context, t *task) error {
 	if id.GroupKind() == object.Claim {
 		ids, queries = append(ids, object.ID{Group: kube.StorageClasses.Group, Kind: kube.StorageClasses.Kind}), append(queries, kube.Query{Resource: kube.StorageClasses, Full: true})
 	}
-	if !r.unchanged[id] || !r.Verdict(step).Ready {
+	if !r.unchanged[id] || !step.Verdict(r.Survey).Ready {
 		defer r.refreshMounts(ctx, t)()
 	}
 	seen := false

@@ -12,6 +12,7 @@ import (
 	"github.com/kfctl/kfctl/internal/engine/inventory"
 	"github.com/kfctl/kfctl/internal/engine/plan"
 	"github.com/kfctl/kfctl/internal/engine/ready"
+	"github.com/kfctl/kfctl/internal/engine/survey"
 	"github.com/kfctl/kfctl/internal/fault"
 	"github.com/kfctl/kfctl/internal/kube"
 	"github.com/kfctl/kfctl/internal/object"
@@ -53,10 +54,10 @@ type task struct {
 // run walks the graph, with a goroutine for each node.
 type run struct {
 	*plan.Plan
+	Survey  *survey.Survey
 	report  progress.Reporter
 	started time.Time
 
-	// unchanged and existed are fixed at the start, as a step that is being sent may be revised.
 	unchanged, existed map[object.ID]bool
 	// watches is the life of the watches that tasks share, which must outlast the task that starts one.
 	watches   context.Context
@@ -71,18 +72,18 @@ type run struct {
 	components []*component
 }
 
-func newRun(p *plan.Plan, report progress.Reporter) *run {
+func newRun(p *plan.Plan, s *survey.Survey, report progress.Reporter) *run {
 	r := &run{
-		Plan: p, report: report, started: time.Now(), tasks: map[*graph.Node]*task{},
+		Plan: p, Survey: s, report: report, started: time.Now(), tasks: map[*graph.Node]*task{},
 		unchanged: map[object.ID]bool{}, existed: map[object.ID]bool{},
 	}
 	for _, step := range p.Steps {
 		r.unchanged[step.Entry.ID] = step.Action == plan.Unchanged
-		r.existed[step.Entry.ID] = step.Live != nil
+		r.existed[step.Entry.ID] = step.Live != nil && !step.Lift
 	}
 	if p.Graph != nil {
 		for _, node := range p.Graph.Nodes {
-			wasServing := node.Stage == graph.Serving && r.unchanged[node.ID] && p.Survey.HasReadyEndpoint(node.Service)
+			wasServing := node.Stage == graph.Serving && r.unchanged[node.ID] && s.HasReadyEndpoint(node.Service)
 			r.tasks[node] = &task{node: node, met: make(chan struct{}), wasServing: wasServing}
 		}
 	}

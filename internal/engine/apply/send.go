@@ -19,7 +19,11 @@ import (
 const cacheLag = 10 * time.Second
 
 func (r *run) send(ctx, waits context.Context, t *task) error {
-	step := r.Step(t.node.ID)
+	// The copy follows what happens to the object during the run, so that the plan stays as it was shown.
+	step := new(*r.Step(t.node.ID))
+	if step.Lift {
+		step.Live, step.Adopt = nil, false
+	}
 	r.awaitReachable(waits, t, step)
 	backoff := kube.WebhookBackoff()
 	var firstFailure time.Time

@@ -9,6 +9,7 @@ import (
 
 	"github.com/kfctl/kfctl/internal/engine/plan"
 	"github.com/kfctl/kfctl/internal/fault"
+	"github.com/kfctl/kfctl/internal/object"
 )
 
 // Purpose says who asks.
@@ -28,20 +29,18 @@ const (
 var oldestKubernetes = utilversion.MajorMinor(1, 23)
 
 type checker struct {
-	*plan.Plan
+	*plan.Draft
 	purpose Purpose
 	writes  []*plan.Step
+	found   plan.Findings
 }
 
-// Run adds what it finds to p.Faults. It may turn updates into replacements. It sends nothing if the plan has no changes.
-func Run(ctx context.Context, p *plan.Plan, purpose Purpose) error {
+// Run changes neither the draft nor the cluster. It sends no request for a plan that has no changes.
+func Run(ctx context.Context, p *plan.Draft, purpose Purpose) (plan.Findings, error) {
 	if purpose != Doctor && !p.HasChanges() {
-		return nil
+		return plan.Findings{}, nil
 	}
-	if err := p.BuildGraph(ctx); err != nil {
-		return err
-	}
-	c := &checker{Plan: p, purpose: purpose, writes: p.Writes()}
+	c := &checker{Draft: p, purpose: purpose, writes: p.Writes(), found: plan.Findings{Immutable: map[object.ID]string{}}}
 	checks := []func(context.Context) (fault.List, error){c.version, c.schemas, c.storage, c.room, c.webhooks, c.apiServices}
 	if !p.Malformed {
 		checks = append(checks, c.permissions)
@@ -53,14 +52,16 @@ func Run(ctx context.Context, p *plan.Plan, purpose Purpose) error {
 	}
 	work.Wait()
 	for i := range checks {
-		if p.Faults = append(p.Faults, found[i]...); errs[i] != nil {
-			p.Faults.Add(fault.Warn("", "a check was left out: %w", errs[i]))
+		c.found.Faults = append(c.found.Faults, found[i]...)
+		if errs[i] != nil {
+			c.found.Faults.Add(fault.Warn("", "a check was left out: %w", errs[i]))
 		}
 	}
-	if ctx.Err() != nil || p.Faults.Err() != nil || purpose == Doctor {
-		return context.Cause(ctx)
+	if ctx.Err() != nil || p.Faults.Err() != nil || c.found.Faults.Err() != nil || purpose == Doctor {
+		return c.found, context.Cause(ctx)
 	}
-	return c.dryRun(ctx)
+	err := c.dryRun(ctx)
+	return c.found, err
 }
 
 func (c *checker) version(context.Context) (fault.List, error) {

@@ -41,7 +41,7 @@ func (c *checker) dryRun(ctx context.Context) error {
 	})
 	for _, step := range steps {
 		if refusal := refusals[step]; err == nil && refusal != nil {
-			err = c.judge(ctx, step, refusal)
+			c.judge(step, refusal)
 		}
 	}
 	return err
@@ -80,15 +80,14 @@ func (c *checker) try(ctx context.Context, step *plan.Step) error {
 }
 
 // judge ignores errors that the run itself may cure, such as a role or a webhook's backend that is yet to come.
-func (c *checker) judge(ctx context.Context, step *plan.Step, refusal error) error {
+func (c *checker) judge(step *plan.Step, refusal error) {
 	message := fields.Scrub(step.Object, refusal.Error())
 	denied := strings.Contains(message, "denied the request") || strings.Contains(message, "denied request")
 	switch {
 	case !kube.IsMalformed(refusal) && !denied:
 	case step.Action == plan.Update && fields.IsImmutableError(refusal):
-		return c.MustReplace(ctx, step, message)
+		c.found.Immutable[step.Entry.ID] = message
 	case !denied || !c.awaitsWebhook(step):
-		c.Faults.Add(fault.New(step.Object.Where(), "the cluster would refuse it: %s", message))
+		c.found.Faults.Add(fault.New(step.Object.Where(), "the cluster would refuse it: %s", message))
 	}
-	return nil
 }

@@ -40,7 +40,7 @@ func (c *checker) storage(ctx context.Context) (faults fault.List, _ error) {
 	wanted := map[string][]object.ID{}
 	for _, step := range c.Steps {
 		for _, claim := range claimsOf(step) {
-			unbound := step.Action == plan.Create || c.purpose == Doctor && !c.Verdict(step).Ready
+			unbound := step.Action == plan.Create || c.purpose == Doctor && !step.Verdict(c.Survey).Ready
 			switch class := claim.Spec.StorageClassName; {
 			case !unbound || claim.Spec.VolumeName != "":
 			case class == nil:

@@ -9,6 +9,7 @@ import (
 	"github.com/kfctl/kfctl/internal/engine/graph"
 	"github.com/kfctl/kfctl/internal/engine/plan"
 	"github.com/kfctl/kfctl/internal/engine/ready"
+	"github.com/kfctl/kfctl/internal/engine/survey"
 	"github.com/kfctl/kfctl/internal/fault"
 	"github.com/kfctl/kfctl/internal/object"
 )
@@ -20,8 +21,8 @@ type ailment struct {
 }
 
 // RootCauses explains an installed app whose plan has a graph. An object that needs a sick one is counted, not listed.
-func RootCauses(ctx context.Context, p *plan.Plan) fault.List {
-	inspector := ready.NewInspector(p.Survey.Client)
+func RootCauses(ctx context.Context, p *plan.Plan, s *survey.Survey) fault.List {
+	inspector := ready.NewInspector(s.Client)
 	var ailments []*ailment
 	byKind := map[string]*ailment{}
 	// inherited is the ailment that reaches a node, its own or through what it needs.
@@ -32,7 +33,7 @@ func RootCauses(ctx context.Context, p *plan.Plan) fault.List {
 			upstream = cmp.Or(upstream, inherited[edge.To])
 		}
 		inherited[node] = upstream
-		why := symptom(p, node)
+		why := symptom(p, s, node)
 		if why == "" {
 			// A working object shields those that need it.
 			if node.Stage == graph.Ready && p.Step(node.ID).Live != nil {
@@ -44,7 +45,7 @@ func RootCauses(ctx context.Context, p *plan.Plan) fault.List {
 		switch node.Stage {
 		case graph.Ready:
 			cause = inspector.Why(ctx, p.Step(node.ID).Live)
-			if cure := p.Verdict(p.Step(node.ID)).Cure; cure != "" {
+			if cure := p.Step(node.ID).Verdict(s).Cure; cure != "" {
 				cause = ready.Cause{Cure: cure, Independent: true}
 			}
 		case graph.Sent:
@@ -78,18 +79,18 @@ func RootCauses(ctx context.Context, p *plan.Plan) fault.List {
 }
 
 // symptom says what is wrong with a node, or is empty.
-func symptom(p *plan.Plan, node *graph.Node) string {
+func symptom(p *plan.Plan, s *survey.Survey, node *graph.Node) string {
 	step := p.Step(node.ID)
-	_, recorded := p.Survey.Store.Current.Entries[node.ID]
+	_, recorded := p.Inventory.Entries[node.ID]
 	switch {
 	case !recorded:
 	case node.Stage == graph.Sent && step.Action == plan.Create:
 		return "missing"
 	case node.Stage == graph.Ready && step.Live != nil:
-		if verdict := p.Verdict(step); !verdict.Ready {
+		if verdict := step.Verdict(s); !verdict.Ready {
 			return verdict.Why
 		}
-	case node.Stage == graph.Serving && !p.Survey.HasReadyEndpoint(node.Service):
+	case node.Stage == graph.Serving && !s.HasReadyEndpoint(node.Service):
 		return "it has no ready pod"
 	}
 	return ""

@@ -20,8 +20,8 @@ func (s *Step) IsSharedAccount() bool {
 }
 
 // decideSharedAccount goes by content. An entry that a user adds to imagePullSecrets takes the field, yet is no drift.
-func (p *Plan) decideSharedAccount(step *Step) {
-	recorded := p.Survey.Store.Current.Entries[step.Entry.ID]
+func (p *Draft) decideSharedAccount(step *Step) {
+	recorded := p.Inventory.Entries[step.Entry.ID]
 	step.Entry.Shared, step.manager = true, p.Survey.SharedManager()
 	// The old names stay on record until the write is done, so that a run that is killed does not forget them.
 	names := fields.MergePullSecrets(strings.Fields(recorded.PullSecrets), nil, fields.PullSecrets(step.Object.Object))

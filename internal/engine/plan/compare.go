@@ -16,7 +16,7 @@ import (
 )
 
 // compare gives each step its action, from metadata alone.
-func (p *Plan) compare(ctx context.Context) error {
+func (p *Draft) compare(ctx context.Context) error {
 	ids := make([]object.ID, len(p.Steps))
 	vanishing := map[string]bool{}
 	for i, step := range p.Steps {
@@ -60,8 +60,8 @@ func (p *Plan) compare(ctx context.Context) error {
 	return nil
 }
 
-func (p *Plan) decide(step *Step) {
-	l, recorded := step.Live, p.Survey.Store.Current.Entries[step.Entry.ID]
+func (p *Draft) decide(step *Step) {
+	l, recorded := step.Live, p.Inventory.Entries[step.Entry.ID]
 	exists := l != nil && l.DeletionTimestamp == nil
 	if p.isTenantsAccount(step.Entry.ID) && (!exists || !p.Survey.Owns(l)) {
 		p.decideSharedAccount(step)
@@ -122,7 +122,7 @@ func (s *Step) mark(appID string) {
 }
 
 // findAutoscaled reads the autoscalers, ours or not, only if someone has taken a replica count.
-func (p *Plan) findAutoscaled(ctx context.Context) error {
+func (p *Draft) findAutoscaled(ctx context.Context) error {
 	scaled := slices.DeleteFunc(slices.Clone(p.Steps), func(step *Step) bool { return !step.Ownership(step.Live).Scaled() })
 	if len(scaled) == 0 {
 		return nil

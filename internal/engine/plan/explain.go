@@ -18,7 +18,7 @@ import (
 )
 
 // explain reads the objects that will change, and finds their diffs and the changes that the server would refuse.
-func (p *Plan) explain(ctx context.Context) error {
+func (p *Draft) explain(ctx context.Context) error {
 	steps := slices.DeleteFunc(p.Writes(), func(step *Step) bool {
 		return step.Action != Update || step.Live == nil || step.Adopt && !p.Adopt || step.IsSharedAccount()
 	})
@@ -35,7 +35,7 @@ func (p *Plan) explain(ctx context.Context) error {
 		// An object that we sent just so can differ only by what admission did to it.
 		sentAsIs := step.Live.Annotations[object.HashAnnotation] == step.hash
 		if path := fields.Immutable(step.Entry.GroupKind(), step.Content, step.Fields); path != "" && !sentAsIs {
-			if err := p.MustReplace(ctx, step, path+" cannot change in place"); err != nil {
+			if err := p.mustReplace(ctx, step, path+" cannot change in place"); err != nil {
 				return err
 			}
 		}
@@ -43,7 +43,7 @@ func (p *Plan) explain(ctx context.Context) error {
 	return nil
 }
 
-func (p *Plan) readContent(ctx context.Context, step *Step) error {
+func (p *Draft) readContent(ctx context.Context, step *Step) error {
 	l := step.Live
 	if version := kube.As[metav1.TypeMeta](l).APIVersion; l.Raw == nil || version != "" && version != step.Object.GetAPIVersion() {
 		r, served := p.Survey.Client.Catalog.Version(step.Resource.GroupVersionKind)
@@ -71,8 +71,8 @@ func (p *Plan) readContent(ctx context.Context, step *Step) error {
 	return nil
 }
 
-// MustReplace turns an update into a replacement, or into a fault if that is not allowed.
-func (p *Plan) MustReplace(ctx context.Context, step *Step, why string) error {
+// mustReplace turns an update into a replacement, or into a fault if that is not allowed.
+func (p *Draft) mustReplace(ctx context.Context, step *Step, why string) error {
 	kind := step.Entry.GroupKind()
 	refusal := fault.New(step.Object.Where(), "%s", why)
 	if p.Policy.IsData(kind) || kind == object.Namespace || kind == object.CRD || step.Object.GetAnnotations()[object.DataAnnotation] == "true" {
@@ -92,7 +92,7 @@ func (p *Plan) MustReplace(ctx context.Context, step *Step, why string) error {
 }
 
 // claimOwnedBy returns a claim that would be deleted along with l, or nil.
-func (p *Plan) claimOwnedBy(ctx context.Context, l *kube.Live) (*kube.Live, error) {
+func (p *Draft) claimOwnedBy(ctx context.Context, l *kube.Live) (*kube.Live, error) {
 	claims, _, err := p.Survey.Client.List(ctx, kube.Query{Resource: kube.Claims, Namespace: l.Namespace}, func(claim *kube.Live) bool { return len(claim.OwnerReferences) > 0 })
 	if err != nil {
 		return nil, fmt.Errorf("cannot list claims: %w", err)

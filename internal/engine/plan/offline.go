@@ -8,9 +8,7 @@ import (
 
 	"github.com/kfctl/kfctl/internal/engine/fields"
 	"github.com/kfctl/kfctl/internal/engine/graph"
-	"github.com/kfctl/kfctl/internal/engine/remove"
 	"github.com/kfctl/kfctl/internal/kube"
-	"github.com/kfctl/kfctl/internal/object"
 )
 
 // clusterScoped are the built-in kinds that live outside namespaces.
@@ -22,9 +20,9 @@ var clusterScoped = []string{
 	"ValidatingAdmissionPolicyBinding", "ValidatingWebhookConfiguration", "VolumeAttachment", "VolumeAttributesClass",
 }
 
-// Offline plans an install into a cluster that cannot be asked, and that is taken to serve every kind. It has no Survey.
+// Offline plans an install into a cluster that cannot be asked, and that is taken to serve every kind.
 func Offline(input Input) *Plan {
-	p := &Plan{Input: input, steps: map[object.ID]*Step{}, Removal: &remove.Plan{}}
+	p := &Draft{Plan: newPlan(input)}
 	resources := make([]kube.Resource, len(input.Objects))
 	for i, o := range input.Objects {
 		gvk := o.GroupVersionKind()
@@ -44,5 +42,5 @@ func Offline(input Input) *Plan {
 	var err error
 	p.Graph, err = graph.Build(p.objects(), p.Facts())
 	p.Faults.Add(err)
-	return p
+	return p.Plan
 }

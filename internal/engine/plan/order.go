@@ -7,33 +7,31 @@ import (
 	"github.com/kfctl/kfctl/internal/engine/graph"
 	"github.com/kfctl/kfctl/internal/engine/live"
 	"github.com/kfctl/kfctl/internal/engine/ready"
+	"github.com/kfctl/kfctl/internal/engine/survey"
 	"github.com/kfctl/kfctl/internal/engine/webhook"
 	"github.com/kfctl/kfctl/internal/kube"
 	"github.com/kfctl/kfctl/internal/object"
 )
 
-// Verdict judges a step's object as the survey found it.
-func (p *Plan) Verdict(step *Step) ready.Verdict {
-	if step.Live == nil && step.Action == Unchanged {
+// Verdict judges the step's object as the survey found it.
+func (s *Step) Verdict(found *survey.Survey) ready.Verdict {
+	if s.Live == nil && s.Action == Unchanged {
 		return ready.Verdict{Ready: true}
 	}
-	return p.Survey.Verdict(step.Live)
+	return found.Verdict(s.Live)
 }
 
 // order builds the graph, unless the app is unchanged and ready.
-func (p *Plan) order(ctx context.Context) error {
-	if !p.HasChanges() && !slices.ContainsFunc(p.Steps, func(step *Step) bool { return !p.Verdict(step).Ready }) {
+func (p *Draft) order(ctx context.Context) error {
+	isUnready := func(step *Step) bool { return !step.Verdict(p.Survey).Ready }
+	if !p.Examine && !p.HasChanges() && !slices.ContainsFunc(p.Steps, isUnready) {
 		return nil
 	}
-	return p.BuildGraph(ctx)
+	return p.buildGraph(ctx)
 }
 
-// BuildGraph reads the cluster's webhooks and sets Graph, unless the objects wait for each other.
-func (p *Plan) BuildGraph(ctx context.Context) error {
-	if p.ordered {
-		return nil
-	}
-	p.ordered = true
+// buildGraph reads the cluster's webhooks and sets Graph, unless the objects wait for each other.
+func (p *Draft) buildGraph(ctx context.Context) error {
 	if err := p.Survey.LoadAll(ctx, []kube.Query{WebhookQuery(kube.MutatingWebhooks), WebhookQuery(kube.ValidatingWebhooks)}); err != nil {
 		return err
 	}
@@ -61,7 +59,7 @@ func (p *Plan) BuildGraph(ctx context.Context) error {
 	}
 	for _, bypass := range g.Bypasses {
 		config, blocked := p.steps[bypass.Hook.Config], p.steps[bypass.Object]
-		stuck := blocked.Action != Unchanged || !p.Verdict(blocked).Ready
+		stuck := blocked.Action != Unchanged || !blocked.Verdict(p.Survey).Ready
 		if stuck && config.Action != Create && bypass.Hook.Strict && !p.Survey.HasReadyEndpoint(bypass.Hook.Service) {
 			config.Action, config.Lift, config.Entry.Seal = Update, true, ""
 			config.Reason = "removed during the run, because its backend is down and it would refuse " + bypass.Object.String()
@@ -74,7 +72,7 @@ func (p *Plan) BuildGraph(ctx context.Context) error {
 func WebhookQuery(r kube.Resource) kube.Query { return kube.Query{Resource: r, Full: true} }
 
 // Facts is what the graph needs to know of the cluster.
-func (p *Plan) Facts() graph.Facts {
+func (p *Draft) Facts() graph.Facts {
 	return graph.Facts{
 		Policy:   p.Policy,
 		Resource: func(o *object.Object) kube.Resource { return p.steps[o.ID()].Resource },
@@ -95,8 +93,8 @@ func (p *Plan) objects() []*object.Object {
 	return objects
 }
 
-// LiveHooks returns the cluster's webhooks, once BuildGraph has read them.
-func (p *Plan) LiveHooks() (hooks []webhook.Hook) {
+// LiveHooks returns the cluster's webhooks. They are read along with the graph.
+func (p *Draft) LiveHooks() (hooks []webhook.Hook) {
 	for _, config := range slices.Concat(p.Survey.All(object.MutatingWebhooks), p.Survey.All(object.ValidatingWebhooks)) {
 		hooks = append(hooks, webhook.Live(config)...)
 	}

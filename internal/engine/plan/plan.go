@@ -2,7 +2,6 @@
 package plan
 
 import (
-	"context"
 	"slices"
 
 	"github.com/kfctl/kfctl/internal/engine/fields"
@@ -10,7 +9,6 @@ import (
 	"github.com/kfctl/kfctl/internal/engine/inventory"
 	"github.com/kfctl/kfctl/internal/engine/policy"
 	"github.com/kfctl/kfctl/internal/engine/remove"
-	"github.com/kfctl/kfctl/internal/engine/survey"
 	"github.com/kfctl/kfctl/internal/fault"
 	"github.com/kfctl/kfctl/internal/kube"
 	"github.com/kfctl/kfctl/internal/object"
@@ -31,7 +29,9 @@ const (
 
 // Input is an app, rendered.
 type Input struct {
-	AppID string
+	AppID, Name string
+	// Components are those that app.yaml lists, whether or not they have objects.
+	Components []string
 	// Namespace is for objects that name none.
 	Namespace string
 	Release   string
@@ -42,6 +42,10 @@ type Input struct {
 	Adopt bool
 	// Recreate replaces objects whose immutable fields change.
 	Recreate bool
+	// Accept names the objects whose data the user agrees to leave behind or to put at risk.
+	Accept []string
+	// Examine builds the graph even for an app that is unchanged and ready.
+	Examine bool
 }
 
 // Step is one rendered object and what it needs.
@@ -67,12 +71,13 @@ type Step struct {
 	autoscaled    bool
 }
 
-// Plan is what an apply will do.
+// Plan is what an apply will do. It is a value: it holds no client, and nothing changes it once it is finished.
 type Plan struct {
 	Input
-	Survey  *survey.Survey
-	Steps   []*Step
-	Removal *remove.Plan
+	// Inventory is the record that the plan starts from.
+	Inventory *inventory.Inventory
+	Steps     []*Step
+	Removal   *remove.Plan
 	// KeptBefore are objects that an earlier run kept.
 	KeptBefore []inventory.Entry
 	// Graph is nil if there is nothing to send or to wait for.
@@ -84,33 +89,11 @@ type Plan struct {
 	// Malformed is set if some objects are too faulty to have a step. Nothing is then planned for pruning.
 	Malformed bool
 
-	steps   map[object.ID]*Step
-	ordered bool
+	steps map[object.ID]*Step
 }
 
-// Make returns an error only if the cluster cannot be read.
-func Make(ctx context.Context, client *kube.Client, input Input) (*Plan, error) {
-	p := &Plan{Input: input, steps: map[object.ID]*Step{}, Removal: &remove.Plan{}}
-	p.resolve(client.Catalog)
-	var kinds []kube.Resource
-	for _, step := range p.Steps {
-		if r, served := client.Catalog.Version(step.Resource.GroupVersionKind); served {
-			kinds = append(kinds, r)
-		} else if r, served := client.Catalog.Kind(step.Resource.GroupKind()); served {
-			kinds = append(kinds, r)
-		}
-	}
-	var err error
-	if p.Survey, err = survey.Take(ctx, client, input.AppID, input.Policy, kinds); err != nil {
-		return nil, err
-	}
-	p.placeInNamespaces()
-	for _, stage := range []func(context.Context) error{p.compare, p.checkTenants, p.explain, p.decideRemoval, p.order} {
-		if err := stage(ctx); err != nil {
-			return nil, err
-		}
-	}
-	return p, nil
+func newPlan(input Input) *Plan {
+	return &Plan{Input: input, Inventory: (&inventory.Inventory{}).Clone(), Removal: &remove.Plan{}, steps: map[object.ID]*Step{}}
 }
 
 // Step returns the step for an object, or nil.

@@ -75,17 +75,17 @@ func statefulClaims(o *object.Object) (claims []object.ID) {
 }
 
 // decideRemoval plans the prune. What an earlier run kept is not judged again: that takes a census, and is delete's job.
-func (p *Plan) decideRemoval(ctx context.Context) error {
+func (p *Draft) decideRemoval(ctx context.Context) error {
 	if p.Malformed {
 		return nil
 	}
-	request := remove.Request{Survey: p.Survey, Policy: p.Policy}
+	request := remove.Request{Policy: p.Policy}
 	entries := p.Entries()
 	for id := range entries {
 		request.Staying = append(request.Staying, id)
 	}
 	slices.SortFunc(request.Staying, object.ID.Compare)
-	for _, entry := range p.Survey.Store.Current.Sorted() {
+	for _, entry := range p.Inventory.Sorted() {
 		if _, stays := entries[entry.ID]; stays {
 			continue
 		}
@@ -96,7 +96,7 @@ func (p *Plan) decideRemoval(ctx context.Context) error {
 		}
 	}
 	var err error
-	p.Removal, err = remove.Decide(ctx, request)
+	p.Removal, err = remove.Decide(ctx, p.Survey, request)
 	return err
 }
 
@@ -110,11 +110,19 @@ func (p *Plan) isJudgedAgain(entry inventory.Entry, staying []object.ID) bool {
 
 // Pending returns the inventory to write before the objects: all that exists or is about to, without the seals of what will change.
 func (p *Plan) Pending() *inventory.Inventory {
-	inv := p.Survey.Store.Current.Clone()
+	inv := p.Inventory.Clone()
 	if inv.Release != p.Release && inv.UpgradingFrom == "" {
 		inv.UpgradingFrom = inv.Release
 	}
 	inv.Release = p.Release
 	maps.Copy(inv.Entries, p.Entries())
 	return inv
+}
+
+// IsIdle reports whether applying the plan writes nothing, not even the inventory. Any other needs the Lease.
+func (p *Plan) IsIdle() bool {
+	final := p.Pending()
+	final.UpgradingFrom = ""
+	p.Removal.Record(final)
+	return !p.HasChanges() && final.Equal(p.Inventory)
 }

@@ -79,7 +79,7 @@ func unknownKind(o *object.Object, catalogs ...*kube.Catalog) *fault.Fault {
 }
 
 // placeInNamespaces adds the app's own namespace if it is needed, and reports any other that nothing provides.
-func (p *Plan) placeInNamespaces() {
+func (p *Draft) placeInNamespaces() {
 	var missing []string
 	users := map[string][]*object.Object{}
 	for _, step := range p.Steps {

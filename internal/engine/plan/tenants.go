@@ -14,7 +14,7 @@ import (
 )
 
 // checkTenants makes sure that each tenant's controller will accept its namespace, since it ignores any other in silence.
-func (p *Plan) checkTenants(ctx context.Context) error {
+func (p *Draft) checkTenants(ctx context.Context) error {
 	for _, step := range p.Steps {
 		tenant := p.Policy.Tenant(step.Entry.GroupKind())
 		if tenant == nil || tenant.Owner(step.Object.Object) == "" {
@@ -27,7 +27,7 @@ func (p *Plan) checkTenants(ctx context.Context) error {
 	return nil
 }
 
-func (p *Plan) checkTenant(ctx context.Context, tenant *policy.Tenant, step *Step) error {
+func (p *Draft) checkTenant(ctx context.Context, tenant *policy.Tenant, step *Step) error {
 	name, owner := step.Entry.Name, tenant.Owner(step.Object.Object)
 	id := object.NewID(object.Namespace, "", name)
 	namespace := p.Survey.Get(id)
@@ -68,7 +68,7 @@ func (p *Plan) checkTenant(ctx context.Context, tenant *policy.Tenant, step *Ste
 }
 
 // isTenantsOwn reports whether the tenant made a namespace, or has it under the owner that it names in the cluster.
-func (p *Plan) isTenantsOwn(ctx context.Context, tenant *policy.Tenant, step *Step, namespace *kube.Live) (bool, error) {
+func (p *Draft) isTenantsOwn(ctx context.Context, tenant *policy.Tenant, step *Step, namespace *kube.Live) (bool, error) {
 	if step.Live == nil {
 		return false, nil
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/kfctl/kfctl/internal/engine/live"
 	"github.com/kfctl/kfctl/internal/engine/policy"
 	"github.com/kfctl/kfctl/internal/engine/ready"
+	"github.com/kfctl/kfctl/internal/engine/survey"
 	"github.com/kfctl/kfctl/internal/kube"
 	"github.com/kfctl/kfctl/internal/object"
 )
@@ -24,7 +25,8 @@ const leaderAnnotation = "control-plane.alpha.kubernetes.io/leader"
 // census is everything that deleting the doomed items could take along.
 type census struct {
 	Request
-	items map[types.UID]*Item
+	Survey *survey.Survey
+	items  map[types.UID]*Item
 	// namespaces and definitions are the doomed containers.
 	namespaces  map[string]*Item
 	definitions map[schema.GroupKind]*Item
@@ -47,12 +49,13 @@ func ownerKind(owner metav1.OwnerReference) schema.GroupKind {
 	return schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind).GroupKind()
 }
 
-func takeCensus(ctx context.Context, request Request, items []*Item) (*census, error) {
+func takeCensus(ctx context.Context, s *survey.Survey, request Request, items []*Item) (*census, error) {
 	c := &census{
-		Request: request, items: map[types.UID]*Item{}, namespaces: map[string]*Item{}, definitions: map[schema.GroupKind]*Item{},
+		Request: request, Survey: s,
+		items: map[types.UID]*Item{}, namespaces: map[string]*Item{}, definitions: map[schema.GroupKind]*Item{},
 		objects: map[object.ID]*kube.Live{}, byUID: map[types.UID]*kube.Live{}, unlisted: map[kube.Resource]error{},
 	}
-	catalog := request.Survey.Client.Catalog
+	catalog := s.Client.Catalog
 	for _, item := range items {
 		if item.Live != nil {
 			c.items[item.Live.UID] = item
@@ -64,7 +67,7 @@ func takeCensus(ctx context.Context, request Request, items []*Item) (*census, e
 		case item.GroupKind() == object.CRD:
 			if r, served := catalog.Defined(item.Name); served {
 				c.definitions[r.GroupKind()] = item
-			} else if item.Live.DeletionTimestamp == nil && ready.Of(item.Live, request.Survey.State).Ready {
+			} else if item.Live.DeletionTimestamp == nil && ready.Of(item.Live, s.State).Ready {
 				item.Kept = "it serves no version, so its objects cannot be listed"
 			}
 		}
@@ -75,7 +78,7 @@ func takeCensus(ctx context.Context, request Request, items []*Item) (*census, e
 		if keep == nil {
 			return nil
 		}
-		found, _, err := request.Survey.Client.List(ctx, q, keep)
+		found, _, err := s.Client.List(ctx, q, keep)
 		mu.Lock()
 		defer mu.Unlock()
 		if err != nil {

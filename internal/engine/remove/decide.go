@@ -26,7 +26,6 @@ const HoldsAppObjects = "in its namespace the app still has "
 
 // Request says what the app no longer wants.
 type Request struct {
-	Survey  *survey.Survey
 	Policy  policy.Policy
 	Leaving []inventory.Entry
 	// Staying are the objects that the app still has, whether or not they exist yet.
@@ -58,9 +57,15 @@ type Plan struct {
 	dependents []*Item
 }
 
+// decider is a plan with the means to read the cluster.
+type decider struct {
+	*Plan
+	Survey *survey.Survey
+}
+
 // Decide reads what it must, and changes nothing.
-func Decide(ctx context.Context, request Request) (*Plan, error) {
-	p := &Plan{request: request}
+func Decide(ctx context.Context, s *survey.Survey, request Request) (*Plan, error) {
+	p := &decider{Plan: &Plan{request: request}, Survey: s}
 	items, err := p.locate(ctx)
 	if err != nil {
 		return nil, err
@@ -84,7 +89,7 @@ func Decide(ctx context.Context, request Request) (*Plan, error) {
 	}
 	items = append(items, webhooks...)
 	if all := slices.Concat(items, slices.Concat(leftovers...)); slices.ContainsFunc(all, isDoomed) {
-		c, err := takeCensus(ctx, request, all)
+		c, err := takeCensus(ctx, s, request, all)
 		if err == nil {
 			err = c.keepOwnersOfData(ctx)
 		}
@@ -112,14 +117,14 @@ func Decide(ctx context.Context, request Request) (*Plan, error) {
 			p.Keep = append(p.Keep, item)
 		}
 	}
-	return p, nil
+	return p.Plan, nil
 }
 
 func isDoomed(item *Item) bool { return item.Kept == "" }
 
 // locate drops the entries that are gone, or that someone else has taken.
-func (p *Plan) locate(ctx context.Context) ([]*Item, error) {
-	s := p.request.Survey
+func (p *decider) locate(ctx context.Context) ([]*Item, error) {
+	s := p.Survey
 	var unmarked []object.ID
 	for _, entry := range p.request.Leaving {
 		unmarked = append(unmarked, entry.ID)
@@ -198,8 +203,8 @@ func (p *Plan) stayingIn(tenant *Item) []object.ID {
 }
 
 // tenants returns the tenants that users made under one of our CRDs, and the namespaces of all tenants that go.
-func (p *Plan) tenants(ctx context.Context, items []*Item) ([]*Item, error) {
-	s := p.request.Survey
+func (p *decider) tenants(ctx context.Context, items []*Item) ([]*Item, error) {
+	s := p.Survey
 	ours := map[object.ID]bool{}
 	for _, item := range items {
 		ours[item.ID] = true
@@ -251,11 +256,11 @@ func (p *Plan) Record(inv *inventory.Inventory) {
 
 // Recheck decides again just before deleting, since foreign objects may have appeared. It deletes no more than p
 // but for controllers' leftovers, and returns inventory.ErrStale if a tenant has appeared that nobody has agreed to delete.
-func (p *Plan) Recheck(ctx context.Context) (*Plan, error) {
+func (p *Plan) Recheck(ctx context.Context, s *survey.Survey) (*Plan, error) {
 	if !slices.ContainsFunc(p.Delete, func(item *Item) bool { return isContainer(item) || item.leftover }) {
 		return p, nil
 	}
-	again, err := Decide(ctx, p.request)
+	again, err := Decide(ctx, s, p.request)
 	if err != nil {
 		return nil, err
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/kfctl/kfctl/internal/engine/fields"
 	"github.com/kfctl/kfctl/internal/engine/live"
 	"github.com/kfctl/kfctl/internal/engine/ready"
+	"github.com/kfctl/kfctl/internal/engine/survey"
 	"github.com/kfctl/kfctl/internal/engine/webhook"
 	"github.com/kfctl/kfctl/internal/fault"
 	"github.com/kfctl/kfctl/internal/kube"
@@ -76,7 +77,7 @@ func (p *Plan) stageOf(item *Item) stage {
 }
 
 type execution struct {
-	*Plan
+	decider
 	client *kube.Client
 	report progress.Reporter
 	verb   string
@@ -86,8 +87,8 @@ type execution struct {
 }
 
 // Execute deletes the doomed objects, and waits until they are gone. Verb names the work in progress events.
-func (p *Plan) Execute(ctx context.Context, verb string, report progress.Reporter) error {
-	e := &execution{Plan: p, client: p.request.Survey.Client, report: report, verb: verb}
+func (p *Plan) Execute(ctx context.Context, found *survey.Survey, verb string, report progress.Reporter) error {
+	e := &execution{decider: decider{p, found}, client: found.Client, report: report, verb: verb}
 	for _, item := range p.Delete {
 		s := p.stageOf(item)
 		e.stages[s] = append(e.stages[s], item)
@@ -181,7 +182,7 @@ func (e *execution) clearFinalizersIfStuck(ctx context.Context, finished <-chan 
 		return nil
 	}
 	grace := absentGrace
-	if slices.ContainsFunc(e.stages[workloads], func(item *Item) bool { return ready.Of(item.Live, e.request.Survey.State).Ready }) {
+	if slices.ContainsFunc(e.stages[workloads], func(item *Item) bool { return ready.Of(item.Live, e.Survey.State).Ready }) {
 		grace = runningGrace
 	}
 	if deadline, ok := ctx.Deadline(); ok {

@@ -15,8 +15,8 @@ import (
 )
 
 // abandonedKinds lists the kinds whose CRD is kept while every workload that could be its controller goes.
-func (p *Plan) abandonedKinds() (kinds []kube.Resource) {
-	s := p.request.Survey
+func (p *decider) abandonedKinds() (kinds []kube.Resource) {
+	s := p.Survey
 	leaves := map[object.ID]bool{}
 	for _, entry := range p.request.Leaving {
 		leaves[entry.ID] = true

@@ -19,7 +19,7 @@ import (
 
 // findLeftovers returns what the leaving controllers have made by themselves, in a set for each controller.
 // Where the cluster has another copy of a controller, that set stays, and so do the app's own objects that belong in it.
-func (p *Plan) findLeftovers(ctx context.Context, items []*Item) (sets [][]*Item, _ error) {
+func (p *decider) findLeftovers(ctx context.Context, items []*Item) (sets [][]*Item, _ error) {
 	var others []*kube.Live
 	listed := false
 	for _, leftover := range p.request.Policy.Leftovers {
@@ -60,8 +60,8 @@ func keepMatching(items []*Item, patterns []object.ID, why string) {
 }
 
 // remainingDeployments lists the cluster's Deployments, whoever's they are, that are not about to go.
-func (p *Plan) remainingDeployments(ctx context.Context, items []*Item) ([]*kube.Live, error) {
-	found, _, err := p.request.Survey.Client.List(ctx, kube.Query{Resource: kube.Deployments, Full: true}, func(l *kube.Live) bool {
+func (p *decider) remainingDeployments(ctx context.Context, items []*Item) ([]*kube.Live, error) {
+	found, _, err := p.Survey.Client.List(ctx, kube.Query{Resource: kube.Deployments, Full: true}, func(l *kube.Live) bool {
 		return !slices.ContainsFunc(items, func(item *Item) bool { return item.ID == l.ID && isDoomed(item) })
 	})
 	if err != nil {
@@ -78,8 +78,8 @@ func runsImage(deployment *kube.Live, names []string) bool {
 	})
 }
 
-func (p *Plan) listLeftovers(ctx context.Context, patterns []object.ID, component string) (items []*Item, _ error) {
-	client := p.request.Survey.Client
+func (p *decider) listLeftovers(ctx context.Context, patterns []object.ID, component string) (items []*Item, _ error) {
+	client := p.Survey.Client
 	for _, pattern := range patterns {
 		r, _ := client.Catalog.Kind(pattern.GroupKind())
 		q := kube.Query{Resource: r}
@@ -102,18 +102,18 @@ func newLeftover(r kube.Resource, l *kube.Live, component string) *Item {
 }
 
 // isNobodys reports whether an object is neither this app's nor another installer's.
-func (p *Plan) isNobodys(l *kube.Live) bool {
-	entry, recorded := p.request.Survey.Store.Current.Entries[l.ID]
+func (p *decider) isNobodys(l *kube.Live) bool {
+	entry, recorded := p.Survey.Store.Current.Entries[l.ID]
 	return (!recorded || entry.Derived) && !slices.Contains(p.request.Staying, l.ID) &&
 		l.Labels[object.AppLabel] == "" && l.Annotations["meta.helm.sh/release-name"] == ""
 }
 
 // findDeadWebhooks returns the configurations that controllers have registered, and that call only Services that go.
 // One that stayed would refuse what it intercepts.
-func (p *Plan) findDeadWebhooks(ctx context.Context, items []*Item) (dead []*Item, _ error) {
+func (p *decider) findDeadWebhooks(ctx context.Context, items []*Item) (dead []*Item, _ error) {
 	components := map[object.ID]string{}
 	for _, entry := range p.request.Leaving {
-		exists := p.request.Survey.Find(entry.ID) != nil
+		exists := p.Survey.Find(entry.ID) != nil
 		goes := slices.ContainsFunc(items, func(item *Item) bool { return item.ID == entry.ID && isDoomed(item) })
 		if entry.GroupKind() == object.Service && (goes || !exists) {
 			components[entry.ID] = entry.Component
@@ -127,7 +127,7 @@ func (p *Plan) findDeadWebhooks(ctx context.Context, items []*Item) (dead []*Ite
 		return !goes
 	}
 	for _, r := range []kube.Resource{kube.MutatingWebhooks, kube.ValidatingWebhooks} {
-		found, _, err := p.request.Survey.Client.List(ctx, kube.Query{Resource: r, Full: true}, p.isNobodys)
+		found, _, err := p.Survey.Client.List(ctx, kube.Query{Resource: r, Full: true}, p.isNobodys)
 		if err != nil {
 			return nil, fmt.Errorf("cannot list %s: %w", r.Plural, err)
 		}

@@ -57,7 +57,7 @@ func bare(item *Item) *object.Object {
 }
 
 func (e *execution) applyShared(ctx context.Context, item *Item, o *object.Object) error {
-	write := kube.Write{Resource: item.Resource, ID: item.ID, Manager: e.request.Survey.SharedManager()}
+	write := kube.Write{Resource: item.Resource, ID: item.ID, Manager: e.Survey.SharedManager()}
 	_, err := e.client.Apply(ctx, write, o.Object)
 	return err
 }
