@@ -46,6 +46,9 @@ type Object struct {
 	Origin    Origin
 	// Notes say what kfctl did to the object, such as a conversion. Plans show them.
 	Notes []string
+	// PostInstall marks a hook that the objects in its depends-on may need in order to turn ready.
+	// It waits for their readiness only while they make progress.
+	PostInstall bool
 }
 
 // New wraps content that belongs to component.
@@ -79,7 +82,9 @@ func (o *Object) Where() string {
 
 // Clone returns a copy that shares nothing with o.
 func (o *Object) Clone() *Object {
-	return &Object{Unstructured: *o.DeepCopy(), Component: o.Component, Origin: o.Origin, Notes: slices.Clone(o.Notes)}
+	clone := *o
+	clone.Unstructured, clone.Notes = *o.DeepCopy(), slices.Clone(o.Notes)
+	return &clone
 }
 
 // Field returns the value at path without copying it, or nil.
