@@ -56,7 +56,7 @@ func Normalize(o *object.Object) {
 			dropPlaceholderCA(hook["clientConfig"])
 		}
 	case object.Secret:
-		foldStringData(o.Object)
+		o.FoldStringData()
 		fallthrough
 	case object.ConfigMap:
 		dropEmpty(o.Object, "data")
@@ -116,26 +116,6 @@ func dropPlaceholderCA(parent any) {
 			delete(config, "caBundle")
 		}
 	}
-}
-
-// foldStringData moves values to data, the only place where the server tracks their ownership.
-func foldStringData(secret map[string]any) {
-	texts, ok := secret["stringData"].(map[string]any)
-	if !ok {
-		return
-	}
-	data, ok := secret["data"].(map[string]any)
-	if !ok {
-		data = map[string]any{}
-		secret["data"] = data
-	}
-	for key, value := range texts {
-		if text, ok := value.(string); ok || value == nil {
-			data[key] = base64.StdEncoding.EncodeToString([]byte(text))
-			delete(texts, key)
-		}
-	}
-	dropEmpty(secret, "stringData")
 }
 
 // Hash identifies an object's rendered form, without its create-only fields.
