@@ -44,6 +44,8 @@ type Input struct {
 	Recreate bool
 	// Accept names the objects whose data the user agrees to leave behind or to put at risk.
 	Accept []string
+	// Rerun names Jobs to run again, although they have finished.
+	Rerun []string
 	// Examine builds the graph even for an app that is unchanged and ready.
 	Examine bool
 }
@@ -66,6 +68,8 @@ type Step struct {
 	Lift bool
 	// HandOver is set on a tenant whose namespace names another owner than it will.
 	HandOver bool
+	// Holders have something that the object needs, such as a node port. They go, or give it up, first.
+	Holders []object.ID
 
 	hash, manager string
 	autoscaled    bool
