@@ -123,7 +123,7 @@ func (c *Client) send(ctx context.Context, w Write, content any, build func() *r
 	if w.Manager == "" {
 		w.Manager = Manager
 	}
-	body, err := json.Marshal(content)
+	body, err := object.MarshalForYAML(content)
 	if err != nil {
 		return nil, err
 	}

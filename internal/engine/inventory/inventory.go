@@ -42,6 +42,10 @@ type Entry struct {
 	Derived bool `json:"derived,omitempty"`
 	// Fleeting marks a Job that deletes itself when it has finished.
 	Fleeting bool `json:"fleeting,omitempty"`
+	// Restart marks a workload whose pods have yet to be restarted, because what they read as variables has changed.
+	Restart bool `json:"restart,omitempty"`
+	// Pruning marks an object that a run has set out to prune. It may be gone already.
+	Pruning bool `json:"pruning,omitempty"`
 	// Kept says why an object that the app no longer has is still there.
 	Kept string `json:"kept,omitempty"`
 }

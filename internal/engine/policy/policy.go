@@ -31,6 +31,8 @@ type Policy struct {
 	DrainOnly []string
 	// Replaceable objects hold no state, and are replaced without --recreate when an immutable field changes.
 	Replaceable []object.ID
+	// Statusless are patterns for custom objects on which no controller reports readiness, so a run waits for no report.
+	Statusless []object.ID
 	// ReuseHints says, by component, how to use a copy that the cluster already has.
 	ReuseHints map[string]string
 }

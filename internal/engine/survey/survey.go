@@ -15,6 +15,7 @@ import (
 	"github.com/kfctl/kfctl/internal/engine/live"
 	"github.com/kfctl/kfctl/internal/engine/policy"
 	"github.com/kfctl/kfctl/internal/engine/ready"
+	"github.com/kfctl/kfctl/internal/engine/webhook"
 	"github.com/kfctl/kfctl/internal/kube"
 	"github.com/kfctl/kfctl/internal/object"
 )
@@ -70,12 +71,17 @@ func Take(ctx context.Context, client *kube.Client, appID string, known policy.P
 	return s, s.loadStatusInputs(ctx)
 }
 
-// Query selects the app's objects of a kind. Namespaces may be shared, so all are read.
+// Query selects the app's objects of a kind. Namespaces and StorageClasses serve everyone, so all are read.
 func (s *Survey) Query(r kube.Resource) kube.Query {
-	if r.GroupKind() == object.Namespace {
+	kind := r.GroupKind()
+	switch kind {
+	case object.Namespace:
 		return kube.Query{Resource: r}
+	case kube.StorageClasses.GroupKind():
+		return kube.Query{Resource: r, Full: true}
 	}
-	full := ready.HasStatus(r.GroupKind()) || s.policy.IsTenant(r.GroupKind())
+	full := ready.HasStatus(kind) || s.policy.IsTenant(kind) || object.IsWorkload(kind) ||
+		kind == object.ServiceAccount || webhook.IsConfig(kind)
 	return kube.Query{Resource: r, Labels: object.AppLabel + "=" + s.AppID, Full: full}
 }
 

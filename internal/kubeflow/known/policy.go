@@ -78,6 +78,15 @@ var Policy = policy.Policy{
 		object.NewID(object.Deployment, Namespace, "profiles-deployment"),
 		object.NewID(object.ClusterRoleBinding, "", "llmisvc-manager-rolebinding"),
 	},
+	Statusless: []object.ID{
+		{Group: "*.istio.io", Kind: "*", Name: "*"},
+		{Group: "*.knative.dev", Kind: "Image", Name: "*"},
+		{Group: "serving.kserve.io", Kind: "*ServingRuntime", Name: "*"},
+		{Group: "serving.kserve.io", Kind: "ClusterStorageContainer", Name: "*"},
+		{Group: "serving.kserve.io", Kind: "LLMInferenceServiceConfig", Name: "*"},
+		{Group: "metacontroller.k8s.io", Kind: "*", Name: "*"},
+		{Group: "trainer.kubeflow.org", Kind: "*TrainingRuntime", Name: "*"},
+	},
 	ReuseHints: map[string]string{
 		CertManager: "use the cluster's own, by adding cert-manager to kubeflow.reuse in app.yaml",
 		Istio:       "use the cluster's own, by adding istio to kubeflow.reuse in app.yaml",
