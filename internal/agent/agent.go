@@ -57,6 +57,8 @@ type Options struct {
 	Webhooks    []webhook.Hook
 	DryRun      bool
 	Verbose     bool
+	// Feeds give notices beside those of the provider.
+	Feeds []notice.Feed
 }
 
 type agent struct {
@@ -154,9 +156,9 @@ func (a *agent) findNodeName(ctx context.Context) (name string) {
 }
 
 func (a *agent) watchNotices(ctx context.Context, hear func(notice.Reading)) {
-	var feeds []notice.Feed
+	feeds := a.Feeds
 	if provider := notice.New(a.provider(ctx), a.Metadata); provider != nil {
-		feeds = provider.Feeds()
+		feeds = append(provider.Feeds(), feeds...)
 	}
 	a.health.expect(feeds)
 	notice.Watch(ctx, feeds, func(reading notice.Reading) {

@@ -88,13 +88,7 @@ func (o *Options) addOldHandlerFlags(flags *flag.FlagSet) {
 		o.Verbose = n >= 4
 		return err
 	})
-	const ignored = "ignored: logs go to stderr"
-	for _, name := range []string{"logtostderr", "alsologtostderr"} {
-		flags.Bool(name, false, ignored)
-	}
-	for _, name := range []string{"vmodule", "stderrthreshold", "log_dir", "log_backtrace_at"} {
-		flags.String(name, "", ignored)
-	}
+	flags.Bool("logtostderr", true, "ignored, since logs always go to stderr; the old handler's manifest passes it")
 }
 
 // setTaint also takes kubectl's key=value:effect and key:effect.

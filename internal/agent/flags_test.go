@@ -15,6 +15,7 @@ func TestBadFlagsNameTheirCure(t *testing.T) {
 		"--taint=key::Never":           "NoSchedule",
 		"--taint=a?b::NoSchedule":      "alphanumeric",
 		"--exclude-pods=web":           "name:namespace",
+		"--log_dir=/x":                 "not defined: -log_dir",
 		"--deadline=0s":                "above zero",
 		"--deadline=30":                "-deadline",
 		"--metadata-url=127.0.0.1":     "http or https URL",
@@ -33,7 +34,7 @@ func TestBadFlagsNameTheirCure(t *testing.T) {
 
 func TestOldHandlersEnvironmentAndLogFlags(t *testing.T) {
 	env := map[string]string{"GCE_METADATA_HOST": "127.0.0.1:1"}
-	args := strings.Fields("-alsologtostderr -stderrthreshold=INFO -vmodule=a=1 -log_dir=/x -log_backtrace_at=a.go:1 -v 10 -exclude-pods= -taint=k=v:NoExecute")
+	args := strings.Fields("--logtostderr -v=10 -exclude-pods= -taint=k=v:NoExecute")
 	opts, err := agent.ParseFlags(args, func(key string) string { return env[key] }, io.Discard)
 	if err != nil || opts.Metadata.URL != "http://127.0.0.1:1" || !opts.Verbose || opts.Taint.ToString() != "k=v:NoExecute" {
 		t.Errorf("got %+v, %v", opts, err)

@@ -9,8 +9,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kfctl/kfctl/internal/agent"
-	"github.com/kfctl/kfctl/internal/agent/gcesim"
 	"github.com/kfctl/kfctl/internal/gpunode"
+	"github.com/kfctl/kfctl/internal/testenv/gcesim"
 )
 
 // These tests give the gate no kubelet socket. test/realnode covers that, on a real kubelet.

@@ -27,9 +27,9 @@ import (
 
 	"github.com/kfctl/kfctl/deploy"
 	"github.com/kfctl/kfctl/internal/agent"
-	"github.com/kfctl/kfctl/internal/agent/gcesim"
 	"github.com/kfctl/kfctl/internal/gpunode"
 	"github.com/kfctl/kfctl/internal/testenv"
+	"github.com/kfctl/kfctl/internal/testenv/gcesim"
 )
 
 func TestMain(m *testing.M) { os.Exit(testenv.Main(m)) }

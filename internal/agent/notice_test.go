@@ -10,9 +10,9 @@ import (
 	"testing"
 
 	"github.com/kfctl/kfctl/internal/agent"
-	"github.com/kfctl/kfctl/internal/agent/gcesim"
 	"github.com/kfctl/kfctl/internal/agent/webhook"
 	"github.com/kfctl/kfctl/internal/testenv"
+	"github.com/kfctl/kfctl/internal/testenv/gcesim"
 )
 
 const oldTaint = "cloud.google.com/impending-node-termination"

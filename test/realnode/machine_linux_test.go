@@ -14,8 +14,8 @@ import (
 	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
 
 	"github.com/kfctl/kfctl/deploy"
-	"github.com/kfctl/kfctl/internal/agent/gcesim"
 	"github.com/kfctl/kfctl/internal/testenv"
+	"github.com/kfctl/kfctl/internal/testenv/gcesim"
 	"github.com/kfctl/kfctl/internal/testenv/node"
 )
 

@@ -10,10 +10,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kfctl/kfctl/internal/agent"
-	"github.com/kfctl/kfctl/internal/agent/gcesim"
 	"github.com/kfctl/kfctl/internal/gpu"
 	"github.com/kfctl/kfctl/internal/gpunode"
 	"github.com/kfctl/kfctl/internal/testenv"
+	"github.com/kfctl/kfctl/internal/testenv/gcesim"
 )
 
 func TestGPURace(t *testing.T) {

@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/kfctl/kfctl/internal/agent/gcesim"
+	"github.com/kfctl/kfctl/internal/testenv/gcesim"
 )
 
 func serve(t *testing.T, handler http.Handler) Config {

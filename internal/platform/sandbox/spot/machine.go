@@ -5,9 +5,8 @@ import (
 	"errors"
 	"io"
 	"log/slog"
-	"net"
-	"net/http"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	authenticationv1 "k8s.io/api/authentication/v1"
@@ -19,9 +18,9 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/kfctl/kfctl/internal/agent"
-	"github.com/kfctl/kfctl/internal/agent/gcesim"
 	"github.com/kfctl/kfctl/internal/agent/metrics"
 	"github.com/kfctl/kfctl/internal/agent/node"
+	"github.com/kfctl/kfctl/internal/agent/notice"
 	"github.com/kfctl/kfctl/internal/gpunode"
 )
 
@@ -30,14 +29,14 @@ const tokenLife = 10 * 365 * 24 * 60 * 60
 
 // machine is the VM behind one node.
 type machine struct {
-	name        string
-	admin       *rest.Config
-	core        coreclient.CoreV1Interface
-	view        *node.Client
-	metadata    *gcesim.Server
-	metadataURL string
-	log         *slog.Logger
+	name  string
+	admin *rest.Config
+	core  coreclient.CoreV1Interface
+	view  *node.Client
+	log   *slog.Logger
 
+	// preempted is set from the notice until the power is cut.
+	preempted atomic.Bool
 	agentPod  types.UID
 	stopAgent func()
 	// scene is where a preemption has got to, and since when.
@@ -50,14 +49,7 @@ func runMachine(ctx context.Context, admin *rest.Config, core coreclient.CoreV1I
 	if err != nil {
 		return err
 	}
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		return err
-	}
-	m := &machine{name: name, admin: admin, core: core, view: view, metadata: gcesim.New(name), metadataURL: "http://" + listener.Addr().String(), log: log, stopAgent: func() {}}
-	server := &http.Server{Handler: m.metadata, ReadHeaderTimeout: time.Minute}
-	go func() { _ = server.Serve(listener) }()
-	defer server.Close()
+	m := &machine{name: name, admin: admin, core: core, view: view, log: log, stopAgent: func() {}}
 	go view.Run(ctx)
 	defer func() { m.stopAgent() }()
 	// The view is a cache, so an idle tick costs no request.
@@ -126,12 +118,13 @@ func (m *machine) tendAgent(ctx context.Context) error {
 	m.agentPod = pod.UID
 	// The pod's own flags count, but for those that would reach outside the sandbox.
 	args := slices.Concat(pod.Spec.Containers[0].Args, []string{
-		"--provider=gce", "--metadata-url=" + m.metadataURL, "--node-name=" + m.name, "--listen=", "--kubelet-socket=", "--webhook-url=",
+		"--provider=none", "--node-name=" + m.name, "--listen=", "--kubelet-socket=", "--webhook-url=",
 	})
 	opts, err := agent.ParseFlags(args, func(string) string { return "" }, io.Discard)
 	if err != nil {
 		return err
 	}
+	opts.Feeds = []notice.Feed{m.preemptions(opts.Metadata.Window)}
 	ctx, cancel := context.WithCancel(ctx)
 	done := make(chan struct{})
 	m.stopAgent = func() {
@@ -145,6 +138,17 @@ func (m *machine) tendAgent(ctx context.Context) error {
 		}
 	}()
 	return nil
+}
+
+// preemptions stands for GCE's feed. It has that one's name, which a node's record of a notice holds.
+func (m *machine) preemptions(window time.Duration) notice.Feed {
+	read := func(context.Context) (*notice.Notice, error) {
+		if !m.preempted.Load() {
+			return nil, nil
+		}
+		return &notice.Notice{Kind: notice.Preemption, Deadline: time.Now().Add(window)}, nil
+	}
+	return notice.Feed{Name: "gce/preempted", Period: 100 * time.Millisecond, Read: read}
 }
 
 func (m *machine) endAgent() {

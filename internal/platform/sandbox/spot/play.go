@@ -12,7 +12,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/uuid"
 
 	"github.com/kfctl/kfctl/internal/agent/gate"
-	"github.com/kfctl/kfctl/internal/agent/gcesim"
 	"github.com/kfctl/kfctl/internal/agent/node"
 	"github.com/kfctl/kfctl/internal/gpunode"
 )
@@ -51,7 +50,7 @@ func (m *machine) play(ctx context.Context, n *corev1.Node) error {
 	case m.scene == sceneIdle && asked == "", m.scene != sceneIdle && elapsed < beat:
 		return nil
 	case m.scene == sceneIdle && asked == withNotice:
-		defer m.metadata.Set(gcesim.Preempted, "TRUE")
+		defer m.preempted.Store(true)
 		return m.enter(ctx, sceneNotice, "Preempted", "The cloud gives 30 s notice")
 	case m.scene == sceneIdle, m.scene == sceneNotice && (elapsed > noticeTime || !m.isDraining()):
 		return m.powerOff(ctx)
@@ -119,7 +118,7 @@ func (m *machine) powerOff(ctx context.Context) error {
 	if err != nil && !apierrors.IsNotFound(err) {
 		return err
 	}
-	m.metadata.Set(gcesim.Preempted, "FALSE")
+	m.preempted.Store(false)
 	return m.enter(ctx, sceneOff, "PowerOff", "The power is cut")
 }
 

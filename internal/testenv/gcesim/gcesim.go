@@ -1,4 +1,4 @@
-// Package gcesim plays the part of GCE's metadata server that gives notices, for the sandbox and for tests.
+// Package gcesim plays the part of GCE's metadata server that gives notices.
 package gcesim
 
 import (
