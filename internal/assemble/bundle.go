@@ -3,6 +3,7 @@ package assemble
 
 import (
 	"context"
+	"maps"
 	"slices"
 
 	"github.com/kfctl/kfctl/internal/app"
@@ -19,7 +20,8 @@ import (
 
 // Bundle is an app's objects, with all that they were made from.
 type Bundle struct {
-	App      *app.App
+	App *app.App
+	// Lock is a copy of the one that the objects were rendered against.
 	Lock     *app.Lock
 	Fetcher  *source.Fetcher
 	Renderer *render.Renderer
@@ -32,10 +34,15 @@ type Bundle struct {
 	// Params are those of the user's own components, of an old app's, and of Kubeflow's that have any set.
 	Params []params.Param
 	// Sensitive names more Secrets that, like credentials, are hidden from show and left out of manifests.
-	Sensitive []object.ID
-	// Credentials finds the values of the app's credentials, and Values has them once Adapt has run.
+	Sensitive   []object.ID
 	Credentials *credentials.Keeper
-	Values      *credentials.Values
+	// Unserved has the settings that the observed cluster cannot serve.
+	Unserved fault.List
+
+	// Facts, Values and State are set by Adapt. Values is nil where credentials are hidden.
+	Facts  *Facts
+	Values *credentials.Values
+	State  State
 
 	install *kubeflow.Install
 	old     *legacy.Result
@@ -77,9 +84,23 @@ func Render(ctx context.Context, a *app.App, lock *app.Lock, fetcher *source.Fet
 
 func newBundle(a *app.App, lock *app.Lock, fetcher *source.Fetcher) *Bundle {
 	return &Bundle{
-		App: a, Lock: lock, Fetcher: fetcher, Renderer: render.New(fetcher),
+		App: a, Lock: copyOf(lock), Fetcher: fetcher, Renderer: render.New(fetcher),
 		Credentials: credentials.NewKeeper(a, nil), published: map[object.ID]string{},
 	}
+}
+
+// copy shares the objects themselves, and nothing else that Observe or Adapt changes.
+func (b *Bundle) copy() *Bundle {
+	c := *b
+	c.Lock = copyOf(b.Lock)
+	c.Objects, c.Findings, c.Sensitive = slices.Clone(b.Objects), slices.Clone(b.Findings), slices.Clone(b.Sensitive)
+	return &c
+}
+
+func copyOf(lock *app.Lock) *app.Lock {
+	c := *lock
+	c.Resolved = maps.Clone(lock.Resolved)
+	return &c
 }
 
 // Components lists the components that have objects, in order.

@@ -11,36 +11,41 @@ import (
 	"github.com/kfctl/kfctl/internal/object"
 )
 
-func (b *Bundle) addCredentials(ctx context.Context, t Target, reader *live.Reader) error {
-	if t.HideCredentials || len(b.Credentials.Specs()) == 0 {
+func (b *Bundle) addCredentials(facts *credentials.Facts, random credentials.Generator) error {
+	if facts == nil {
 		kubeflow.ProtectMySQL(b.Objects, b.Credentials, nil)
 		return nil
 	}
-	values, err := b.ResolveCredentials(ctx, reader, credentials.Request{Save: !t.ReadOnly, Applying: !t.ReadOnly && reader != nil})
+	values, err := b.Credentials.Resolve(facts, random)
 	if err != nil {
 		return err
 	}
-	b.Values = values
+	b.Values, b.State.Credentials = values, values.Change
 	b.Credentials.Fill(b.Objects, values)
 	kubeflow.ProtectMySQL(b.Objects, b.Credentials, values.Entries)
 	b.Findings = slices.Concat(b.Findings, values.Warnings, b.Credentials.Published(values))
 	return nil
 }
 
-// ResolveCredentials finds the credentials' values. Reader is nil where there is no cluster.
-func (b *Bundle) ResolveCredentials(ctx context.Context, reader *live.Reader, req credentials.Request) (*credentials.Values, error) {
-	if reader != nil {
-		var err error
-		if req.Inherited, err = b.inheritedLogins(ctx, reader); err != nil {
-			return nil, err
-		}
-		req.Cluster = reader
+// ObserveCredentials reads what the keeper's values are chosen from. Cluster is nil where there is none.
+func (b *Bundle) ObserveCredentials(ctx context.Context, keeper *credentials.Keeper, cluster *Cluster) (*credentials.Facts, error) {
+	if len(keeper.Specs()) == 0 {
+		return &credentials.Facts{HasCluster: cluster != nil}, nil
 	}
-	return b.Credentials.Resolve(ctx, req)
+	if cluster == nil {
+		return keeper.Observe(ctx, nil)
+	}
+	reader := live.NewReader(cluster.Client, b.App.ID)
+	facts, err := keeper.Observe(ctx, reader)
+	if err != nil {
+		return nil, err
+	}
+	facts.Inherited, err = b.inheritedLogins(ctx, cluster, reader)
+	return facts, err
 }
 
 // inheritedLogins finds the users of a Dex that kfctl did not install, wherever it keeps their hashes.
-func (b *Bundle) inheritedLogins(ctx context.Context, reader *live.Reader) (map[string]string, error) {
+func (b *Bundle) inheritedLogins(ctx context.Context, cluster *Cluster, reader *live.Reader) (map[string]string, error) {
 	if b.install == nil || !b.install.Has(known.Dex) {
 		return nil, nil
 	}
@@ -52,7 +57,7 @@ func (b *Bundle) inheritedLogins(ctx context.Context, reader *live.Reader) (map[
 	if secret != nil {
 		passwords = secret.Data
 	}
-	config, err := reader.ConfigMap(ctx, known.DexConfig)
+	config, err := cluster.ConfigMap(ctx, known.DexConfig)
 	return kubeflow.InheritedLogins(config, passwords), err
 }
 

@@ -9,8 +9,8 @@ import (
 	"github.com/kfctl/kfctl/internal/object"
 )
 
-// addGPU adds the drivers and the spot agent. It makes at most one request.
-func (b *Bundle) addGPU(ctx context.Context, t Target) error {
+// renderGPU adds the drivers and the spot agent. It makes at most one request.
+func (b *Bundle) renderGPU(ctx context.Context, t Target) error {
 	settings := b.App.GPU
 	sites, err := b.gpuSites(ctx, t)
 	if err != nil {
@@ -46,7 +46,7 @@ func (b *Bundle) gpuSites(ctx context.Context, t Target) ([]gpu.Site, error) {
 	if t.Cluster == nil || !gpu.NeedsSites(b.App.GPU.Mode(), b.Lock.Resolved) {
 		return nil, nil
 	}
-	nodes, err := gpu.ListNodes(ctx, t.Cluster.Config)
+	nodes, err := t.Cluster.Nodes(ctx)
 	if err != nil {
 		return nil, fault.New(b.App.Where("gpu.driver"), "%w", err).WithCure("Get the right to list nodes, or set it to managed, plugin or none.")
 	}

@@ -27,10 +27,10 @@ func (b *Bundle) renderLegacy(ctx context.Context) (err error) {
 	return nil
 }
 
-func (b *Bundle) adaptLegacy(t Target) error {
+func (b *Bundle) adaptLegacy(facts *Facts) error {
 	switch {
 	case b.old == nil:
-	case t.Cluster != nil:
+	case facts.HasCluster:
 		return b.old.NoCluster
 	case b.old.Login != nil && !b.old.Login.Provided:
 		b.Objects = slices.DeleteFunc(b.Objects, func(o *object.Object) bool { return o.ID() == b.old.Login.Secret.ID() })

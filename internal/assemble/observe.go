@@ -2,72 +2,105 @@ package assemble
 
 import (
 	"context"
-	"strings"
+	"reflect"
 	"time"
 
+	"github.com/kfctl/kfctl/internal/assemble/convert"
+	"github.com/kfctl/kfctl/internal/credentials"
 	"github.com/kfctl/kfctl/internal/fault"
 	"github.com/kfctl/kfctl/internal/kubeflow"
 	"github.com/kfctl/kfctl/internal/object"
-	"github.com/kfctl/kfctl/internal/object/edit"
+	"github.com/kfctl/kfctl/internal/platform"
 )
 
-// sourceKey holds, in app.lock, the version that a source was last applied as, and a digest of what it gave.
-const sourceKey = "kubeflow.source"
+// Target is what to observe.
+type Target struct {
+	// Cluster is nil where none is to be read.
+	Cluster *Cluster
+	// Cloud is nil for a platform without resources of its own.
+	Cloud platform.Cloud
+	// KubeVersion, such as 1.34, stands in for a cluster's. It is empty for the newest known.
+	KubeVersion string
+	// HideCredentials neither reads nor generates any. The objects are then for reading, not for a cluster.
+	HideCredentials bool
+	// Afresh reads even the facts that app.lock holds.
+	Afresh bool
+}
 
-// Observe fits the bundle to what the cluster has, and returns the settings that the cluster cannot serve.
-// The facts go into the lock, which the caller may save. Afresh reads even those that the lock holds.
-func (b *Bundle) Observe(ctx context.Context, cluster kubeflow.Cluster, afresh bool) (fault.List, error) {
-	if b.install == nil {
-		return nil, nil
+// Facts are all that Adapt knows beyond the bundle.
+type Facts struct {
+	HasCluster bool
+	// Resolved is what app.lock is to keep of the facts, so that commands without a cluster give the same objects.
+	Resolved map[string]string
+	APIs     convert.Target
+	// Credentials is nil where they are hidden.
+	Credentials *credentials.Facts
+	// Cloud is nil for a platform without resources of its own.
+	Cloud platform.Adapter
+}
+
+// Equal reports whether both give the same objects, but for what is random.
+func (f *Facts) Equal(other *Facts) bool { return reflect.DeepEqual(f, other) }
+
+// Observe reads the facts, and returns a copy of the bundle with the parts that are rendered against them.
+// It changes nothing: not the bundle, a file, the cluster or the cloud.
+func (b *Bundle) Observe(ctx context.Context, t Target) (*Bundle, *Facts, error) {
+	fitted, err := b.observeKubeflow(ctx, t)
+	if err != nil {
+		return nil, nil, err
 	}
-	before := kubeflow.FactsOf(b.Lock)
-	err := b.install.Observe(ctx, cluster, &kubeflow.Configured{Objects: b.Objects, RegistryClaim: b.registryClaim}, b.Lock, afresh)
+	facts := &Facts{HasCluster: t.Cluster != nil, Resolved: fitted.Lock.Resolved}
+	var faults fault.List
+	if t.Cluster != nil {
+		facts.APIs = t.Cluster.apis()
+	} else {
+		facts.APIs, err = convert.ForVersion(t.KubeVersion)
+		faults.Add(err)
+	}
+	if !t.HideCredentials {
+		facts.Credentials, err = fitted.ObserveCredentials(ctx, fitted.Credentials, t.Cluster)
+		faults.Add(err)
+	}
+	faults.Add(fitted.renderGPU(ctx, t))
+	if t.Cloud != nil {
+		facts.Cloud, err = t.Cloud.Observe(ctx, facts.HasCluster)
+		faults.Add(err)
+	}
+	if err := faults.Err(); err != nil {
+		return nil, nil, err
+	}
+	return fitted, facts, nil
+}
+
+// observeKubeflow renders the release again if the cluster is not as app.lock has it.
+func (b *Bundle) observeKubeflow(ctx context.Context, t Target) (*Bundle, error) {
+	fitted := b.copy()
+	if b.install == nil || t.Cluster == nil {
+		return fitted, nil
+	}
+	configured := &kubeflow.Configured{Objects: b.Objects, RegistryClaim: b.registryClaim}
+	err := b.install.Observe(ctx, t.Cluster, configured, fitted.Lock, t.Afresh)
+	if err == nil && kubeflow.FactsOf(fitted.Lock) != kubeflow.FactsOf(b.Lock) {
+		fitted, err = Render(ctx, b.App, fitted.Lock, b.Fetcher)
+	}
 	if err != nil {
 		return nil, err
 	}
-	if kubeflow.FactsOf(b.Lock) != before {
-		fitted, err := Render(ctx, b.App, b.Lock, b.Fetcher)
-		if err != nil {
-			return nil, err
-		}
-		*b = *fitted
+	if relabelled := fitted.recordSource(); relabelled != nil {
+		fitted.Unserved = fault.List{relabelled}
+		return fitted, nil
 	}
-	version, digest, _ := strings.Cut(b.Lock.Resolved[sourceKey], " ")
-	if b.sourceDigest != "" && digest == b.sourceDigest && version != b.Release {
-		return fault.List{b.sameSource()}, nil
-	}
-	delete(b.Lock.Resolved, sourceKey)
-	if b.sourceDigest != "" {
-		b.Lock.Resolved[sourceKey] = b.Release + " " + b.sourceDigest
-	}
-	return b.install.CheckCluster(ctx, cluster, b.Objects, time.Now())
+	fitted.Unserved, err = fitted.install.CheckCluster(ctx, t.Cluster, fitted.Objects, time.Now())
+	return fitted, err
 }
 
 // Examine says what Kubeflow needs of the cluster besides, and why a workload may be unready.
-func (b *Bundle) Examine(ctx context.Context, cluster kubeflow.Cluster, isUnready func(object.ID) bool) (fault.List, error) {
+func (b *Bundle) Examine(ctx context.Context, cluster *Cluster, isUnready func(object.ID) bool) (fault.List, error) {
 	if b.install == nil {
 		return nil, nil
 	}
 	findings, err := b.install.ExamineCluster(ctx, cluster)
 	return append(findings, b.install.ExplainUnready(isUnready)...), err
-}
-
-// CheckSourceChanged refuses a new version for a source that gives what it gave, or may, since only the label would change.
-func (b *Bundle) CheckSourceChanged() error {
-	if b.sourceDigest == "" {
-		return nil
-	}
-	_, applied, isKnown := strings.Cut(b.Lock.Resolved[sourceKey], " ")
-	if isKnown && applied != b.sourceDigest {
-		return nil
-	}
-	return b.sameSource()
-}
-
-func (b *Bundle) sameSource() *fault.Fault {
-	return fault.New(b.App.Where("kubeflow.source"), "the release is read from %s whatever the version, so only the label would become %s", b.App.Kubeflow.Source, b.Release).
-		WithCure("Point kubeflow.source at %s or remove it, set kubeflow.version, and run `kfctl apply`. To change only the label, first delete the line %s in app.lock.",
-			b.Release, sourceKey)
 }
 
 // CheckObserved refuses objects for another tool to apply, while they rest on a fact that app.lock lacks.
@@ -76,15 +109,4 @@ func (b *Bundle) CheckObserved() error {
 		return nil
 	}
 	return b.install.CheckObserved(b.registryClaim, b.Lock)
-}
-
-// digestOf covers the images, by which one release differs from another, and which parameters rarely change.
-func digestOf(objects []*object.Object) string {
-	images := map[string]bool{}
-	for _, o := range objects {
-		for _, container := range edit.Containers(o) {
-			images[edit.Text(container, "image")] = true
-		}
-	}
-	return edit.Digest(images)
 }

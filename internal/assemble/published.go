@@ -12,10 +12,10 @@ import (
 
 // checkPublished refuses to install a credential that upstream publishes and that kfctl has not replaced.
 // One that the cluster has already gets a warning, since its data may be locked with it.
-func (b *Bundle) checkPublished(ctx context.Context, t Target, reader *live.Reader) error {
+func (b *Bundle) checkPublished(ctx context.Context, t Target) (fault.List, error) {
 	// Old apps have published values of their own, and are checked where they are read.
 	if b.App.Legacy != nil || b.App.Kubeflow != nil && b.App.Kubeflow.Verbatim {
-		return nil
+		return nil, nil
 	}
 	var values credentials.Entries
 	if b.Values != nil {
@@ -23,9 +23,9 @@ func (b *Bundle) checkPublished(ctx context.Context, t Target, reader *live.Read
 	}
 	faults := kubeflow.CheckPairs(b.Objects, b.Credentials.Specs())
 	for _, leftover := range kubeflow.FindPublished(b.Objects, b.Credentials.Specs(), values) {
-		isInstalled, err := b.isInstalled(ctx, reader, leftover)
+		isInstalled, err := b.isInstalled(ctx, t.Cluster, leftover)
 		if err != nil {
-			return err
+			return nil, err
 		}
 		report := fault.New
 		if isInstalled || t.HideCredentials {
@@ -34,14 +34,11 @@ func (b *Bundle) checkPublished(ctx context.Context, t Target, reader *live.Read
 		faults.Add(report(leftover.Object.Where(), "%s has the value that upstream publishes for %s", leftover.Key, leftover.Credential).
 			WithCure("Give it a value of your own, the same in every place that has this one. A release under `kubeflow` in app.yaml gets generated values."))
 	}
-	if len(faults) == 0 {
-		return nil
-	}
-	return faults
+	return faults, nil
 }
 
-func (b *Bundle) isInstalled(ctx context.Context, reader *live.Reader, leftover kubeflow.Leftover) (bool, error) {
-	if reader == nil {
+func (b *Bundle) isInstalled(ctx context.Context, cluster *Cluster, leftover kubeflow.Leftover) (bool, error) {
+	if cluster == nil {
 		return false, nil
 	}
 	id := leftover.Object.ID()
@@ -52,10 +49,10 @@ func (b *Bundle) isInstalled(ctx context.Context, reader *live.Reader, leftover 
 	var err error
 	switch id.GroupKind() {
 	case object.ConfigMap:
-		data, err = reader.ConfigMap(ctx, id)
+		data, err = cluster.ConfigMap(ctx, id)
 	case object.Secret:
 		var secret *credentials.Secret
-		secret, err = reader.Secret(ctx, id)
+		secret, err = live.NewReader(cluster.Client, b.App.ID).Secret(ctx, id)
 		if secret != nil {
 			data = secret.Data
 		}

@@ -97,7 +97,7 @@ func (s *session) printChanges(changes []workspace.Change) error {
 }
 
 func (s *session) listComponents(ctx context.Context, w *workspace.Workspace, _ []string) error {
-	bundle, err := renderOffline(ctx, w, assemble.Target{HideCredentials: true, ReadOnly: true})
+	bundle, err := renderOffline(ctx, w, assemble.Target{HideCredentials: true})
 	if err != nil {
 		return err
 	}

@@ -68,7 +68,7 @@ func (s *session) generate(ctx context.Context, opts generateOptions) error {
 	files := map[string][]byte{}
 	result := generated{Directory: filepath.Join(s.dir, app.ManifestsDir), Secrets: []object.ID{}}
 	if opts.objects {
-		bundle, err := renderOffline(ctx, w, assemble.Target{HideCredentials: true, ReadOnly: true, KubeVersion: opts.kubeVersion})
+		bundle, err := renderOffline(ctx, w, assemble.Target{HideCredentials: true, KubeVersion: opts.kubeVersion})
 		if err != nil {
 			return err
 		}

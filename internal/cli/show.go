@@ -35,7 +35,7 @@ Credentials are hidden. With --reveal they are those on this machine, generated 
   kfctl show pipelines -o json`,
 		ValidArgsFunction: s.completeComponents(kubeflow.Enabled),
 		RunE: s.onApp(func(ctx context.Context, w *workspace.Workspace, args []string) error {
-			bundle, err := renderOffline(ctx, w, assemble.Target{HideCredentials: !reveal, ReadOnly: !reveal, KubeVersion: kubeVersion})
+			bundle, err := renderOffline(ctx, w, assemble.Target{HideCredentials: !reveal, KubeVersion: kubeVersion})
 			if err != nil {
 				return err
 			}

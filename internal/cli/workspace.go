@@ -71,7 +71,7 @@ func (s *session) readApp(ctx context.Context, adjust ...func(*workspace.Options
 	if err != nil {
 		return nil, nil, err
 	}
-	bundle, err := renderOffline(ctx, w, assemble.Target{HideCredentials: true, ReadOnly: true})
+	bundle, err := renderOffline(ctx, w, assemble.Target{HideCredentials: true})
 	return w, bundle, err
 }
 
@@ -84,7 +84,10 @@ func renderOffline(ctx context.Context, w *workspace.Workspace, target assemble.
 	if target.Cloud, err = w.Cloud(); err != nil {
 		return nil, err
 	}
-	if bundle, err = bundle.Adapt(ctx, target); err != nil {
+	if bundle, err = bundle.Finish(ctx, target); err != nil {
+		return nil, err
+	}
+	if err := w.SaveCredentials(ctx, bundle.State.Credentials); err != nil {
 		return nil, err
 	}
 	w.Options.Report.Notify(bundle.Findings...)

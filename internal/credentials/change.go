@@ -38,7 +38,7 @@ func (k *Keeper) Rotate(ctx context.Context, names []string) ([]string, error) {
 	for _, name := range names {
 		spec, err := k.changeable(name)
 		if err == nil {
-			changed[spec.Name], err = spec.Generate()
+			changed[spec.Name], err = spec.Generate(Random{})
 		}
 		faults.Add(err)
 	}

@@ -38,12 +38,15 @@ func (k *Keeper) Secrets(objects []*object.Object) map[object.ID]*object.Object 
 // Hide replaces every credential in objects with Hidden, and marks the Secrets that unlock data.
 func (k *Keeper) Hide(objects []*object.Object) { k.put(k.Secrets(objects), nil) }
 
-// Fill puts the values into objects, and makes the pods that read a changed Secret roll.
+// Fill puts the values into objects.
 func (k *Keeper) Fill(objects []*object.Object, values *Values) {
-	secrets := k.Secrets(objects)
-	k.put(secrets, values.Entries)
+	k.put(k.Secrets(objects), values.Entries)
+}
+
+// RestartReaders makes the pods that read a changed Secret roll. It takes the objects after the patches.
+func (k *Keeper) RestartReaders(objects []*object.Object, values *Values) {
 	revisions := map[object.ID]string{}
-	for id, o := range secrets {
+	for id, o := range k.Secrets(objects) {
 		live := values.live[id]
 		if live == nil {
 			continue
@@ -61,7 +64,7 @@ func (k *Keeper) Fill(objects []*object.Object, values *Values) {
 }
 
 func changes(o *object.Object, live *Secret) bool {
-	for key, value := range edit.Map(o.Object, "data") {
+	for key, value := range Data(o) {
 		if old, ok := live.Data[key]; !ok || encode(old) != value {
 			return true
 		}

@@ -5,7 +5,7 @@
 package credentials
 
 import (
-	"crypto/rand"
+	"cmp"
 	"encoding/base64"
 	"slices"
 	"strings"
@@ -82,24 +82,22 @@ func (s *Spec) IsLogin() bool { return strings.HasPrefix(s.Name, loginPrefix) }
 // Rotatable reports whether the value can change without locking data or an outside service away.
 func (s *Spec) Rotatable() bool { return s.Source == nil && len(s.Claims) == 0 }
 
-// Generate returns a new value.
-func (s *Spec) Generate() (Entry, error) {
-	switch {
-	case s.IsLogin():
-		return NewLogin(RandomPassword())
-	case s.Length > 0:
-		return Entry{Value: randomText(s.Length)}, nil
+// pvcs identifies the PVCs that the value unlocks.
+func (s *Spec) pvcs() (ids []object.ID) {
+	for _, name := range s.Claims {
+		ids = append(ids, object.NewID(object.Claim, s.Places[0].Secret.Namespace, name))
 	}
-	return Entry{Value: randomText(defaultLength)}, nil
+	return ids
 }
 
-// RandomPassword returns a password for a login.
-func RandomPassword() string { return randomText(loginLength) }
-
-// NewLogin returns the entry for a password.
-func NewLogin(password string) (Entry, error) {
-	hash, err := bcrypt.GenerateFromPassword([]byte(password), hashCost)
-	return Entry{Value: string(hash), Password: password}, err
+// Generate returns a new value.
+func (s *Spec) Generate(g Generator) (Entry, error) {
+	if s.IsLogin() {
+		password := g.Text(loginLength)
+		hash, err := g.Hash(password)
+		return Entry{Value: hash, Password: password}, err
+	}
+	return Entry{Value: g.Text(cmp.Or(s.Length, defaultLength))}, nil
 }
 
 // IsPublished reports whether everyone knows the value. For a bare hash that takes a bcrypt round.
@@ -117,13 +115,4 @@ func (s *Spec) IsPublished(entry Entry) bool {
 
 func opens(password, hash string) bool {
 	return bcrypt.CompareHashAndPassword([]byte(hash), []byte(password)) == nil
-}
-
-// randomText has only letters and digits, since upstream's shell commands use the values unquoted.
-func randomText(length int) string {
-	var text string
-	for len(text) < length {
-		text += strings.ToLower(rand.Text())
-	}
-	return text[:length]
 }

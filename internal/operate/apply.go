@@ -9,7 +9,6 @@ import (
 	"github.com/kfctl/kfctl/internal/credentials"
 	"github.com/kfctl/kfctl/internal/engine/apply"
 	"github.com/kfctl/kfctl/internal/engine/check"
-	"github.com/kfctl/kfctl/internal/engine/inventory"
 	"github.com/kfctl/kfctl/internal/fault"
 	"github.com/kfctl/kfctl/internal/platform"
 	"github.com/kfctl/kfctl/internal/platform/sandbox"
@@ -17,9 +16,6 @@ import (
 
 // ErrDeclined is returned when the user says no.
 var ErrDeclined = errors.New("nothing was changed")
-
-// maxPasses bounds how often a run plans again, after another run or for the cloud's sake.
-const maxPasses = 4
 
 // ApplyOptions are apply's flags and hooks.
 type ApplyOptions struct {
@@ -49,24 +45,22 @@ func (o *Operator) Apply(ctx context.Context, opts ApplyOptions) (*Applied, erro
 	}
 	applied.Cluster, applied.Reached = l.Name, l.Cluster
 	if opts.Scope == PlatformOnly {
-		return applied, o.remember(l)
+		return applied, o.commit(ctx, l, assemble.State{})
 	}
-	for pass := 1; ; pass++ {
-		err := o.converge(ctx, l, bundle, opts, applied)
+	err = repeat(ctx, l, func() (bool, error) {
+		planned, err := o.propose(ctx, l, bundle, opts, applied)
+		if err == nil {
+			err = explainDeadline(o.carryOut(ctx, l, bundle, planned, opts, applied))
+		}
 		if errors.Is(err, errModesRenamed) {
 			opts.Confirm = func(*Preview) bool { return true }
 		}
-		again := errors.Is(err, inventory.ErrStale) || errors.Is(err, credentials.ErrRaced)
-		if err == nil && o.cloud != nil {
-			again, err = o.cloud.Finish(ctx, l.Cluster)
+		if err != nil || o.cloud == nil {
+			return false, err
 		}
-		if !again || pass == maxPasses {
-			return applied, err
-		}
-		if err := l.client.Discover(ctx); err != nil {
-			return applied, err
-		}
-	}
+		return o.cloud.Finish(ctx, l.Cluster, planned.adapted.Facts.Cloud)
+	})
+	return applied, err
 }
 
 // prepare renders the app and reaches its cluster, making that if the scope allows.
@@ -135,33 +129,47 @@ func (o *Operator) prepareCloud(ctx context.Context, opts ApplyOptions, preview 
 	return bundle, l, err
 }
 
-func (o *Operator) converge(ctx context.Context, l *link, bundle *assemble.Bundle, opts ApplyOptions, applied *Applied) error {
+// isFirstPass holds until objects have been sent. A further pass adds a little to a run that its first describes.
+func (a *Applied) isFirstPass() bool { return len(a.Result.Components) == 0 }
+
+// propose returns a plan that has passed every check, and that the user has agreed to.
+func (o *Operator) propose(ctx context.Context, l *link, bundle *assemble.Bundle, opts ApplyOptions, applied *Applied) (*proposal, error) {
 	planned, err := o.plan(ctx, l, bundle, opts.PlanOptions, check.Apply)
 	if err != nil {
-		return err
+		return nil, err
+	}
+	// Another run that finished between observing and planning would make this one's values look like a change.
+	if planned.Faults.Err() != nil && errors.Is(o.checkFacts(ctx, l, bundle, planned.adapted), errFactsChanged) {
+		return nil, errFactsChanged
 	}
 	preview := o.newPreview()
 	preview.Cluster, preview.Faults = l.Name, append(preview.Faults, planned.Faults...)
 	preview.describe(planned.Plan, planned.Removal)
-	// A further pass adds a little to a run that is described by its first.
-	isFirst := len(applied.Result.Components) == 0
-	if isFirst {
+	if applied.isFirstPass() {
 		applied.Preview, preview.Platform = preview, applied.Platform
 	}
 	o.report.Notify(planned.Faults.Warnings()...)
 	if err := planned.Faults.Err(); err != nil {
-		return err
+		return nil, err
 	}
 	if preview.Summary.Prune+preview.Summary.Replace > 0 && !opts.Confirm(preview) {
-		return ErrDeclined
+		return nil, ErrDeclined
 	}
+	return planned, nil
+}
+
+// carryOut commits the state and applies the plan. It takes the Lease unless it has nothing to write.
+func (o *Operator) carryOut(ctx context.Context, l *link, bundle *assemble.Bundle, planned *proposal, opts ApplyOptions, applied *Applied) error {
 	ctx, cancel := context.WithTimeout(ctx, opts.Timeout)
 	defer cancel()
-	isLocked := !planned.IsIdle() || isRenaming(planned)
-	if isLocked {
-		locked, unlock, err := planned.Survey.Store.Lock(ctx, o.report)
+	state, isIdle := planned.adapted.State, planned.IsIdle() && !isRenaming(planned)
+	if isIdle {
+		// The cluster has every value, so a run with nothing to do leaves no copy on this machine.
+		state.Credentials = credentials.Change{}
+	} else {
+		locked, unlock, err := o.lock(ctx, l, planned.Survey.Store, bundle, planned.adapted)
 		if err != nil {
-			return explainDeadline(err)
+			return err
 		}
 		defer unlock()
 		ctx = locked
@@ -171,34 +179,26 @@ func (o *Operator) converge(ctx context.Context, l *link, bundle *assemble.Bundl
 			return err
 		}
 	}
-	if planned.HasChanges() {
-		// Credentials are on disk before the cluster depends on them.
-		if _, err := bundle.Adapt(ctx, o.target(l, opts.PlanOptions, false)); err != nil {
-			return err
-		}
-	}
-	if err := o.remember(l); err != nil {
+	if err := o.commit(ctx, l, state); err != nil {
 		return err
 	}
 	if err := o.keepModelModes(ctx, planned); err != nil {
-		return explainDeadline(err)
+		return err
 	}
 	result, err := apply.Run(ctx, planned.Plan, planned.Survey, o.report)
-	if err == nil && !isLocked {
+	if err == nil && isIdle {
 		err = planned.Survey.Store.ClearStaleLock(ctx, o.report)
 	}
 	if err == nil {
 		err = o.renameModeAnnotations(ctx, planned)
 	}
-	if isFirst || err != nil {
+	if applied.isFirstPass() && result.Removal != nil {
+		applied.describe(planned.Plan, result.Removal)
+	}
+	if applied.isFirstPass() || err != nil {
 		applied.Result = result
 	}
-	if isFirst && result.Removal != nil {
-		from := preview.FromRelease
-		preview.describe(planned.Plan, result.Removal)
-		preview.FromRelease = from
-	}
-	return explainDeadline(err)
+	return err
 }
 
 // explainDeadline words a timeout that struck outside the engine's waits, which explain themselves.

@@ -2,6 +2,7 @@
 package operate
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kfctl/kfctl/internal/app"
+	"github.com/kfctl/kfctl/internal/assemble"
 	"github.com/kfctl/kfctl/internal/fault"
 	"github.com/kfctl/kfctl/internal/kube"
 	"github.com/kfctl/kfctl/internal/object"
@@ -97,12 +99,18 @@ func (o *Operator) passOnWarning(text string) {
 	}
 }
 
-// remember ties the app to the cluster, and saves the digests that the run used.
-func (o *Operator) remember(l *link) error {
-	if l != nil && !l.Disposable {
+// observed is the cluster for assemble to read.
+func (l *link) observed() *assemble.Cluster {
+	return &assemble.Cluster{Client: l.client, Identity: cmp.Or(l.identity, l.Name)}
+}
+
+// commit ties the app to the cluster, and saves the state that the run's writes will rest on.
+func (o *Operator) commit(ctx context.Context, l *link, state assemble.State) error {
+	if !l.Disposable {
 		o.Lock.Cluster = l.identity
 	}
-	if err := o.SaveLock(); err != nil {
+	state.Credentials = state.Credentials.Applied()
+	if err := o.Commit(ctx, state); err != nil {
 		return fmt.Errorf("nothing was applied: %w", err)
 	}
 	return nil

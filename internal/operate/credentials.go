@@ -9,6 +9,7 @@ import (
 	"github.com/kfctl/kfctl/internal/assemble"
 	"github.com/kfctl/kfctl/internal/credentials"
 	"github.com/kfctl/kfctl/internal/credentials/live"
+	"github.com/kfctl/kfctl/internal/engine/inventory"
 	"github.com/kfctl/kfctl/internal/fault"
 	"github.com/kfctl/kfctl/internal/platform"
 )
@@ -16,52 +17,87 @@ import (
 // Credentials resolves the app's credentials, from its cluster where that is in reach. Missing ones are generated
 // and kept, unless the app has been applied and its cluster cannot say what it has.
 func (o *Operator) Credentials(ctx context.Context, bundle *assemble.Bundle, only func(*credentials.Spec) bool) (*credentials.Values, error) {
-	req := credentials.Request{Save: true, Only: only}
-	var reader *live.Reader
+	var cluster *assemble.Cluster
+	var generator credentials.Generator = credentials.Random{}
 	l, err := o.open(ctx, o.platform.Connect, false)
 	switch {
 	case err == nil:
-		// The cluster decides in which namespace the registry's password is.
-		if bundle.CheckObserved() != nil {
-			if _, err := bundle.Observe(ctx, observed{l}, false); err != nil {
-				return nil, err
-			}
-		}
-		if reader, err = live.NewReader(l.Config, o.App.ID); err != nil {
-			return nil, err
-		}
+		cluster = l.observed()
 	case ctx.Err() != nil || fault.From(err)[0].Where == app.LockName:
 		return nil, err
 	case !errors.Is(err, platform.ErrNoCluster):
-		req.Existing = o.Lock.Cluster != ""
+		if o.Lock.Cluster != "" {
+			generator = nil
+		}
 		o.report.Notify(fault.Warn("", "these are this machine's values, which may differ from the cluster's: %s", fault.From(err)[0].Problem))
 	}
-	values, err := bundle.ResolveCredentials(ctx, reader, req)
-	if err == nil {
-		o.report.Notify(values.Warnings...)
+	// The cluster decides in which namespace the registry's password is.
+	if cluster != nil && bundle.CheckObserved() != nil {
+		if bundle, _, err = bundle.Observe(ctx, assemble.Target{Cluster: cluster, HideCredentials: true}); err != nil {
+			return nil, err
+		}
 	}
-	return values, err
+	keeper := bundle.Credentials.Only(only)
+	for pass := 1; ; pass++ {
+		facts, err := bundle.ObserveCredentials(ctx, keeper, cluster)
+		if err != nil {
+			return nil, err
+		}
+		values, err := keeper.Resolve(facts, generator)
+		if err == nil {
+			err = o.SaveCredentials(ctx, values.Change)
+		}
+		if err == nil {
+			o.report.Notify(values.Warnings...)
+		}
+		if !errors.Is(err, credentials.ErrRaced) || pass == maxPasses {
+			return values, err
+		}
+	}
 }
 
 // PushCredentials puts only the credentials into the cluster, and ties the app to it.
-func (o *Operator) PushCredentials(ctx context.Context, bundle *assemble.Bundle, adopt bool) (*live.Pushed, error) {
+func (o *Operator) PushCredentials(ctx context.Context, bundle *assemble.Bundle, adopt bool) (pushed *live.Pushed, err error) {
 	l, err := o.open(ctx, o.platform.Connect, false)
 	if err != nil {
 		return nil, err
 	}
-	// What the cluster cannot serve is the business of whatever applies the other objects.
-	if _, err = bundle.Observe(ctx, observed{l}, false); err != nil {
+	err = repeat(ctx, l, func() (again bool, err error) {
+		pushed, err = o.push(ctx, l, bundle, adopt)
+		return false, err
+	})
+	return pushed, err
+}
+
+// push ignores what the cluster cannot serve, which is the business of whatever applies the other objects.
+func (o *Operator) push(ctx context.Context, l *link, bundle *assemble.Bundle, adopt bool) (*live.Pushed, error) {
+	adapted, err := bundle.Finish(ctx, o.target(l))
+	if err != nil {
 		return nil, err
 	}
-	if bundle, err = bundle.Adapt(ctx, o.target(l, PlanOptions{Adopt: adopt}, false)); err != nil {
-		return nil, err
-	}
-	o.report.Notify(bundle.Findings...)
-	for _, each := range bundle.Objects {
+	o.report.Notify(adapted.Findings...)
+	for _, each := range adapted.Objects {
 		each.SetNamespace(cmp.Or(each.GetNamespace(), o.App.Namespace))
 	}
-	return live.Push{
-		AppID: o.App.ID, Secrets: bundle.CredentialSecrets(), Objects: bundle.Objects, Adopt: adopt,
-		Commit: func() error { return o.remember(l) },
-	}.Run(ctx, l.Config)
+	push := live.Push{Client: l.client, AppID: o.App.ID, Secrets: adapted.CredentialSecrets(), Objects: adapted.Objects, Adopt: adopt}
+	stale, err := push.Stale(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if len(stale) > 0 {
+		store, err := inventory.Open(ctx, l.client, o.App.ID)
+		if err != nil {
+			return nil, err
+		}
+		locked, unlock, err := o.lock(ctx, l, store, bundle, adapted)
+		if err != nil {
+			return nil, err
+		}
+		defer unlock()
+		ctx = locked
+	}
+	if err := o.commit(ctx, l, adapted.State); err != nil {
+		return nil, err
+	}
+	return push.Run(ctx, stale)
 }

@@ -90,7 +90,7 @@ func (o *Operator) examine(ctx context.Context, opts DoctorOptions, d *Diagnosis
 		d.Findings = append(d.Findings, health.RootCauses(ctx, planned.Plan, planned.Survey)...)
 		d.Findings.Add(pendingChanges(planned.Plan))
 	}
-	needs, err := bundle.Examine(ctx, observed{l}, func(id object.ID) bool {
+	needs, err := bundle.Examine(ctx, l.observed(), func(id object.ID) bool {
 		step := planned.Step(id)
 		return step != nil && step.Live != nil && !step.Verdict(planned.Survey).Ready
 	})

@@ -113,7 +113,7 @@ func (o *Operator) PlanOffline(ctx context.Context) (*plan.Plan, error) {
 }
 
 func (o *Operator) planOffline(ctx context.Context, bundle *assemble.Bundle, needCredentials bool) (*plan.Plan, error) {
-	adapted, err := bundle.Adapt(ctx, assemble.Target{Cloud: o.cloud, ReadOnly: true, HideCredentials: !needCredentials})
+	adapted, err := bundle.Finish(ctx, assemble.Target{Cloud: o.cloud, HideCredentials: !needCredentials})
 	if err != nil {
 		return nil, err
 	}
@@ -128,8 +128,8 @@ func (o *Operator) planOffline(ctx context.Context, bundle *assemble.Bundle, nee
 	return planned, nil
 }
 
-func (o *Operator) target(l *link, opts PlanOptions, readOnly bool) assemble.Target {
-	return assemble.Target{Cluster: l.Cluster, Cloud: o.cloud, KubeVersion: "v" + l.client.Version.String(), Adopt: opts.Adopt, ReadOnly: readOnly}
+func (o *Operator) target(l *link) assemble.Target {
+	return assemble.Target{Cluster: l.observed(), Cloud: o.cloud}
 }
 
 // plan runs every check. Its error is for a cluster that cannot be read; all else is in the plan's faults.
@@ -150,11 +150,9 @@ func (o *Operator) plan(ctx context.Context, l *link, bundle *assemble.Bundle, o
 }
 
 func (o *Operator) compare(ctx context.Context, l *link, bundle *assemble.Bundle, opts PlanOptions, purpose check.Purpose) (*proposal, error) {
-	unserved, err := bundle.Observe(ctx, observed{l}, purpose == check.Doctor)
-	if err != nil {
-		return nil, err
-	}
-	adapted, err := bundle.Adapt(ctx, o.target(l, opts, true))
+	target := o.target(l)
+	target.Afresh = purpose == check.Doctor
+	adapted, err := bundle.Finish(ctx, target)
 	if err != nil {
 		return nil, err
 	}
@@ -168,19 +166,20 @@ func (o *Operator) compare(ctx context.Context, l *link, bundle *assemble.Bundle
 	if err != nil {
 		return nil, err
 	}
-	draft.Faults = slices.Concat(draft.Faults, atRisk, unserved, adapted.Findings, helmLeftovers(draft), unaskedHandovers(o.App, draft))
+	draft.Faults = slices.Concat(draft.Faults, atRisk, adapted.Unserved, adapted.Findings, helmLeftovers(draft), unaskedHandovers(o.App, draft))
 	found, err := check.Run(ctx, draft, purpose)
 	if err != nil {
 		return nil, err
 	}
 	planned, err := draft.Finish(ctx, found)
-	return &proposal{Plan: planned, Survey: draft.Survey}, err
+	return &proposal{Plan: planned, Survey: draft.Survey, adapted: adapted}, err
 }
 
 // proposal is a finished plan, with what it rests on.
 type proposal struct {
 	*plan.Plan
-	Survey *survey.Survey
+	Survey  *survey.Survey
+	adapted *assemble.Bundle
 }
 
 // listedComponents names the user's own components, and any other that has objects.

@@ -67,7 +67,7 @@ func shutOut(ctx context.Context, p *plan.Draft) (ids []object.ID, err error) {
 			continue
 		}
 		namespace := step.Entry.Namespace
-		ingresses, err := list[networkingv1.Ingress](ctx, p.Survey.Client, kube.Query{Resource: kube.Ingresses, Namespace: namespace})
+		ingresses, err := kube.ListAs[networkingv1.Ingress](ctx, p.Survey.Client, kube.Query{Resource: kube.Ingresses, Namespace: namespace})
 		if err != nil {
 			return nil, err
 		}

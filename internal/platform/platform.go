@@ -77,12 +77,18 @@ type Cloud interface {
 	Plan(ctx context.Context) ([]Resource, error)
 	// Status reports each resource's health.
 	Status(ctx context.Context) ([]Resource, error)
-	// Adapt fits objects to the cloud and adds its own. With a nil cluster it needs no credentials.
-	Adapt(ctx context.Context, objects []*object.Object, cluster *Cluster) ([]*object.Object, error)
+	// Observe reads what the objects depend on. Without a cluster it needs no credentials.
+	Observe(ctx context.Context, hasCluster bool) (Adapter, error)
 	// Data lists the user data outside the cluster that Remove takes with DeleteData.
 	Data(ctx context.Context) ([]Resource, error)
 	// CheckEnsured fails if Ensure has work left that must come before the objects.
 	CheckEnsured(ctx context.Context) error
-	// Finish runs once the objects are ready. It asks for another pass if Adapt would now give other objects.
-	Finish(ctx context.Context, cluster *Cluster) (again bool, err error)
+	// Finish runs once the objects are ready. It asks for another pass if the facts have changed since used was observed.
+	Finish(ctx context.Context, cluster *Cluster, used Adapter) (again bool, err error)
+}
+
+// Adapter holds what was observed of a cloud. Two with the same facts are deeply equal.
+type Adapter interface {
+	// Adapt fits objects to the cloud and adds its own. It reads nothing.
+	Adapt(objects []*object.Object) ([]*object.Object, error)
 }

@@ -38,7 +38,7 @@ func (w *Workspace) finished(ctx context.Context, a *app.App) (*assemble.Bundle,
 	if err != nil {
 		return nil, err
 	}
-	return bundle.Adapt(ctx, assemble.Target{HideCredentials: true, ReadOnly: true})
+	return bundle.Finish(ctx, assemble.Target{HideCredentials: true})
 }
 
 // SetParam sets a parameter in app.yaml, if the component has it and the value is safe there.

@@ -14,6 +14,7 @@ import (
 	"github.com/kfctl/kfctl/internal/app"
 	"github.com/kfctl/kfctl/internal/assemble"
 	"github.com/kfctl/kfctl/internal/credentials"
+	"github.com/kfctl/kfctl/internal/kube"
 	"github.com/kfctl/kfctl/internal/kubeflow/known"
 	"github.com/kfctl/kfctl/internal/object"
 	"github.com/kfctl/kfctl/internal/object/edit"
@@ -75,10 +76,14 @@ const withDatabases = "minimal: true, with: [pipelines, katib]"
 type cluster struct {
 	t *testing.T
 	*testenv.Cluster
+	client *kube.Client
 }
 
 func newCluster(t *testing.T) cluster {
-	c := cluster{t, testenv.Shared(t, testenv.Options{})}
+	shared := testenv.Shared(t, testenv.Options{})
+	client, err := kube.Connect(t.Context(), shared.Config, nil)
+	check(t, err)
+	c := cluster{t, shared, client}
 	for _, namespace := range []string{"auth", "oauth2-proxy", "kubeflow"} {
 		c.Apply(t, "{apiVersion: v1, kind: Namespace, metadata: {name: "+namespace+"}}")
 		for _, kind := range []string{"Secret", "ConfigMap", "PersistentVolumeClaim"} {
@@ -90,10 +95,10 @@ func newCluster(t *testing.T) cluster {
 	return c
 }
 
-func (c cluster) target() assemble.Target { return assemble.Target{Cluster: c.Platform(c.t)} }
+func (c cluster) target() run { return run{Target: c.readOnly().Target, saves: true} }
 
-func (c cluster) readOnly() assemble.Target {
-	return assemble.Target{Cluster: c.Platform(c.t), ReadOnly: true}
+func (c cluster) readOnly() run {
+	return run{Target: assemble.Target{Cluster: &assemble.Cluster{Client: c.client, Identity: "test"}}}
 }
 
 // install writes the Secrets and Dex's config, with the app's label if an id is given.
@@ -128,18 +133,22 @@ func colleagueOf(f *folder) *folder {
 func TestTheClustersValuesWin(t *testing.T) {
 	t.Setenv("TEST_PASSWORD", "chosen by Ana")
 	c, f := newCluster(t), release(t, "26.03", withDatabases, "access: {users: [bo@example.com, {email: ana@example.com, password: {env: TEST_PASSWORD}}]}")
-	start := time.Now()
-	installed := c.apply(f)
-	if requests := c.Audit(t).Since(start); len(requests) > 6 {
+	requestsToObserve := func(bundle objects) testenv.Requests {
+		start := time.Now()
+		_, err := bundle.ObserveCredentials(t.Context(), bundle.Credentials, c.readOnly().Cluster)
+		check(t, err)
+		return c.Audit(t).Since(start)
+	}
+	if requests := requestsToObserve(f.hidden()); len(requests) > 6 {
 		t.Errorf("an empty cluster took %d requests:\n%s", len(requests), requests)
+	}
+	installed := c.apply(f)
+	if requests := requestsToObserve(installed); len(requests) != 1 {
+		t.Errorf("an installed app took %d requests:\n%s", len(requests), requests)
 	}
 
 	colleague := colleagueOf(f)
-	start = time.Now()
 	same(t, colleague.adapt(c.readOnly()).changedFrom(installed.Objects))
-	if requests := c.Audit(t).Since(start); len(requests) != 1 {
-		t.Errorf("an installed app took %d requests:\n%s", len(requests), requests)
-	}
 	if files, _ := os.ReadDir(colleague.dir); len(files) != 1 {
 		t.Errorf("a read-only run wrote files: %v", files)
 	}
@@ -233,15 +242,33 @@ func TestARunThatLostTheRaceDoesNotApplyItsValues(t *testing.T) {
 	check(t, err)
 	slow, err := w.Render(t.Context())
 	check(t, err)
-	_, err = slow.Adapt(t.Context(), c.readOnly())
+	first, err := slow.Finish(t.Context(), c.readOnly().Target)
 	check(t, err)
 	fast := f.adapt(c.target())
-	if _, err := slow.Adapt(t.Context(), c.target()); !errors.Is(err, credentials.ErrRaced) {
+	if err := w.Commit(t.Context(), first.State); !errors.Is(err, credentials.ErrRaced) {
 		t.Fatalf("got %v", err)
 	}
-	again, err := slow.Adapt(t.Context(), c.target())
+	again, err := slow.Finish(t.Context(), c.readOnly().Target)
 	check(t, err)
 	same(t, fast.changedFrom(again.Objects))
+}
+
+func TestPatchedCredentialSecretRestartsItsReadersOnce(t *testing.T) {
+	for name, patch := range map[string]string{
+		"a changed key": `{data: {username: a2ZwCg==}}`, "a new key": `{stringData: {note: hello}}`,
+	} {
+		t.Run(name, func(t *testing.T) {
+			c, f := newCluster(t), release(t, "26.03", withDatabases, "")
+			before := c.apply(f)
+			f.configure("kubeflow: {version: 26.03, " + withDatabases + "}\n" +
+				"patches: [{target: {kind: Secret, name: mysql-secret}, patch: '" + patch + "'}]")
+			patched := c.apply(f)
+			if changed := patched.changedFrom(before.Objects); !slices.Contains(changed, "Deployment kubeflow/ml-pipeline") {
+				t.Errorf("only these changed: %q", changed)
+			}
+			same(t, c.apply(f).changedFrom(patched.Objects))
+		})
+	}
 }
 
 func TestChangesRestartOnlyTheirReaders(t *testing.T) {

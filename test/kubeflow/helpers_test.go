@@ -77,7 +77,15 @@ func (f *folder) open() (*workspace.Workspace, error) {
 	return workspace.Open(workspace.Options{Dir: f.dir, Mirror: f.mirror, CacheDir: cacheDir, Offline: true})
 }
 
-func (f *folder) try(target assemble.Target) (*assemble.Bundle, error) {
+// run is what a command observes, and whether it goes on to save the credentials.
+type run struct {
+	assemble.Target
+	saves bool
+}
+
+var withHiddenCredentials = run{Target: assemble.Target{HideCredentials: true}}
+
+func (f *folder) try(target run) (*assemble.Bundle, error) {
 	w, err := f.open()
 	if err != nil {
 		return nil, err
@@ -86,10 +94,17 @@ func (f *folder) try(target assemble.Target) (*assemble.Bundle, error) {
 	if err != nil {
 		return nil, err
 	}
-	return bundle.Adapt(f.t.Context(), target)
+	if bundle, err = bundle.Finish(f.t.Context(), target.Target); err != nil || !target.saves {
+		return bundle, err
+	}
+	change := bundle.State.Credentials
+	if target.Cluster != nil {
+		change = change.Applied()
+	}
+	return bundle, w.SaveCredentials(f.t.Context(), change)
 }
 
-func (f *folder) adapt(target assemble.Target) objects {
+func (f *folder) adapt(target run) objects {
 	f.t.Helper()
 	bundle, err := f.try(target)
 	check(f.t, err)
@@ -98,17 +113,17 @@ func (f *folder) adapt(target assemble.Target) objects {
 
 func (f *folder) hidden() objects {
 	f.t.Helper()
-	return f.adapt(assemble.Target{HideCredentials: true})
+	return f.adapt(withHiddenCredentials)
 }
 
 func (f *folder) revealed() objects {
 	f.t.Helper()
-	return f.adapt(assemble.Target{})
+	return f.adapt(run{saves: true})
 }
 
 func (f *folder) refuses(texts ...string) {
 	f.t.Helper()
-	_, err := f.try(assemble.Target{ReadOnly: true})
+	_, err := f.try(run{})
 	for _, text := range texts {
 		if err == nil || !strings.Contains(err.Error(), text) {
 			f.t.Errorf("want an error with %q, got: %v", text, err)

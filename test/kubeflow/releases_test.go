@@ -227,7 +227,7 @@ func TestOwnOverlayWithPublishedValues(t *testing.T) {
 		t.Error("it would be installed")
 	}
 	c.Apply(t, secret)
-	for _, target := range []assemble.Target{c.readOnly(), {HideCredentials: true}} {
+	for _, target := range []run{c.readOnly(), withHiddenCredentials} {
 		if warnings := f.adapt(target).Findings.Error(); !strings.Contains(warnings, "upstream publishes") {
 			t.Errorf("the warnings are %q", warnings)
 		}

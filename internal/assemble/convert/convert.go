@@ -12,15 +12,6 @@ import (
 	"github.com/kfctl/kfctl/internal/object"
 )
 
-// Needed reports whether the outcome of Objects depends on the target.
-func Needed(objects []*object.Object) bool {
-	return slices.ContainsFunc(objects, func(o *object.Object) bool {
-		_, old := removals[o.GroupVersionKind()]
-		_, scalesOld := removals[scaleTarget(o)]
-		return old || scalesOld
-	})
-}
-
 // Current returns the newest version that a kind has moved to.
 func Current(kind schema.GroupVersionKind) schema.GroupVersionKind {
 	for removals[kind].successor != "" {

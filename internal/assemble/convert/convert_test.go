@@ -8,9 +8,9 @@ import (
 	"encoding/pem"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -18,6 +18,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/yaml"
 
+	"github.com/kfctl/kfctl/internal/kube"
 	"github.com/kfctl/kfctl/internal/object"
 	"github.com/kfctl/kfctl/internal/testenv"
 )
@@ -97,14 +98,18 @@ func rows(t *testing.T) (all []fields) {
 
 func TestEveryRowAgainstAnAPIServer(t *testing.T) {
 	cluster := testenv.Shared(t, testenv.Options{})
+	client, err := kube.Connect(t.Context(), cluster.Admin, nil)
+	check(t, err)
+	target := ForCluster(int(client.Version.Minor()), func(kind schema.GroupVersionKind) bool {
+		_, served := client.Catalog.Version(kind)
+		return served
+	})
 	tested := map[schema.GroupVersionKind]bool{}
 	for _, row := range rows(t) {
 		o := object.New("test", row.child("old"))
 		written := o.GetAPIVersion()
 		tested[o.GroupVersionKind()] = true
 		t.Run(o.GetKind()+" "+written, func(t *testing.T) {
-			target, err := ForCluster(t.Context(), cluster.Admin, []*object.Object{o})
-			check(t, err)
 			kept, findings := Objects([]*object.Object{o}, target)
 			check(t, findings.Err())
 			if warning := row.text("warning"); (warning == "") != (len(findings) == 0) || !strings.Contains(findings.Error(), warning) {
@@ -155,21 +160,6 @@ func TestOnlyWhatTheVersionLacksIsConverted(t *testing.T) {
 	}
 }
 
-func TestFewRequests(t *testing.T) {
-	cluster := testenv.Shared(t, testenv.Options{})
-	for text, want := range map[string]int{
-		"{apiVersion: apps/v1, kind: Deployment}":            0,
-		"{apiVersion: extensions/v1beta1, kind: Deployment}": 1,
-	} {
-		start := time.Now()
-		_, err := ForCluster(t.Context(), cluster.Config, []*object.Object{parse(t, text)})
-		check(t, err)
-		if requests := cluster.Audit(t).Since(start); len(requests) != want {
-			t.Errorf("%s took these requests, want %d:\n%s", text, want, requests)
-		}
-	}
-}
-
 func TestWhatCannotBeConvertedIsNamed(t *testing.T) {
 	for text, want := range map[string]string{
 		"{apiVersion: apps/v1beta1, kind: Deployment, metadata: {name: web}}":                               "Deployment web: it has neither a selector",
@@ -206,7 +196,12 @@ func TestMalformedObjectsEndInACurrentVersion(t *testing.T) {
 		o := object.New("test", row.child("old"))
 		spoil(o.Object, func() {
 			kept, _ := Objects([]*object.Object{o.Clone()}, Target{minor: newestMinor})
-			if Needed(kept) {
+			isOld := func(o *object.Object) bool {
+				_, old := removals[o.GroupVersionKind()]
+				_, scalesOld := removals[scaleTarget(o)]
+				return old || scalesOld
+			}
+			if slices.ContainsFunc(kept, isOld) {
 				t.Errorf("still old: %v", kept[0].Object)
 			}
 		})

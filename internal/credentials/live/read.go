@@ -8,29 +8,26 @@ import (
 	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
-	"k8s.io/client-go/rest"
 
 	"github.com/kfctl/kfctl/internal/credentials"
+	"github.com/kfctl/kfctl/internal/kube"
 	"github.com/kfctl/kfctl/internal/object"
 	"github.com/kfctl/kfctl/internal/object/edit"
 )
 
 // Reader is a credentials.Cluster. For an installed app, one request answers for all its Secrets.
 type Reader struct {
-	core  coreclient.CoreV1Interface
-	appID string
+	client *kube.Client
+	appID  string
 	// secrets holds the app's own under "", and all of a namespace under its name.
 	secrets map[string][]corev1.Secret
-	claims  map[string][]corev1.PersistentVolumeClaim
+	pvcs    map[string][]*kube.Live
 }
 
-// NewReader returns a reader for the app with the given id.
-func NewReader(config *rest.Config, appID string) (*Reader, error) {
-	core, err := coreclient.NewForConfig(config)
-	return &Reader{core: core, appID: appID, secrets: map[string][]corev1.Secret{}, claims: map[string][]corev1.PersistentVolumeClaim{}}, err
+// NewReader returns a reader for the app with the given id. It remembers its answers, so it serves one look.
+func NewReader(client *kube.Client, appID string) *Reader {
+	return &Reader{client: client, appID: appID, secrets: map[string][]corev1.Secret{}, pvcs: map[string][]*kube.Live{}}
 }
 
 // Secret looks among the app's own Secrets, and then among those that kubectl, Helm or another app left.
@@ -56,16 +53,15 @@ func (r *Reader) list(ctx context.Context, namespace string) ([]corev1.Secret, e
 	if secrets, ok := r.secrets[namespace]; ok {
 		return secrets, nil
 	}
-	options := metav1.ListOptions{FieldSelector: "type!=helm.sh/release.v1"}
+	q := kube.Query{Resource: kube.Secrets, Namespace: namespace, Fields: "type!=helm.sh/release.v1"}
 	if namespace == metav1.NamespaceAll {
-		options.LabelSelector = object.AppLabel + "=" + r.appID
+		q.Labels = object.AppLabel + "=" + r.appID
 	}
-	list, err := r.core.Secrets(namespace).List(ctx, options)
-	if err != nil {
-		return nil, err
+	secrets, err := kube.ListAs[corev1.Secret](ctx, r.client, q)
+	if err == nil {
+		r.secrets[namespace] = secrets
 	}
-	r.secrets[namespace] = list.Items
-	return list.Items, nil
+	return secrets, err
 }
 
 // newest picks among the Secrets that kustomize generated over time, since upstream's install never prunes.
@@ -81,28 +77,15 @@ func newest(secrets []corev1.Secret, id object.ID) *corev1.Secret {
 	return found
 }
 
-// HasClaim reports whether a claim exists and is not being deleted.
-func (r *Reader) HasClaim(ctx context.Context, namespace, name string) (bool, error) {
-	if _, ok := r.claims[namespace]; !ok {
-		list, err := r.core.PersistentVolumeClaims(namespace).List(ctx, metav1.ListOptions{})
+// HasPVC reports whether a PVC exists and is not being deleted.
+func (r *Reader) HasPVC(ctx context.Context, id object.ID) (bool, error) {
+	if _, ok := r.pvcs[id.Namespace]; !ok {
+		found, _, err := r.client.List(ctx, kube.Query{Resource: kube.Claims, Namespace: id.Namespace}, nil)
 		if err != nil {
 			return false, fmt.Errorf("cannot look for existing data: %w", err)
 		}
-		r.claims[namespace] = list.Items
+		r.pvcs[id.Namespace] = found
 	}
-	return slices.ContainsFunc(r.claims[namespace], func(claim corev1.PersistentVolumeClaim) bool {
-		return claim.Name == name && claim.DeletionTimestamp == nil
-	}), nil
-}
-
-// ConfigMap returns a ConfigMap's data, or nil if there is none.
-func (r *Reader) ConfigMap(ctx context.Context, id object.ID) (map[string]string, error) {
-	configMap, err := r.core.ConfigMaps(id.Namespace).Get(ctx, id.Name, metav1.GetOptions{})
-	if apierrors.IsNotFound(err) {
-		return nil, nil
-	}
-	if err != nil {
-		return nil, fmt.Errorf("cannot read %s: %w", id, err)
-	}
-	return configMap.Data, nil
+	isIt := func(l *kube.Live) bool { return l.ID == id && l.DeletionTimestamp == nil }
+	return slices.ContainsFunc(r.pvcs[id.Namespace], isIt), nil
 }

@@ -3,36 +3,26 @@ package live
 import (
 	"context"
 	"fmt"
-	"maps"
-	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/dynamic"
-	"k8s.io/client-go/rest"
+	corev1apply "k8s.io/client-go/applyconfigurations/core/v1"
 
 	"github.com/kfctl/kfctl/internal/credentials"
 	"github.com/kfctl/kfctl/internal/fault"
+	"github.com/kfctl/kfctl/internal/kube"
 	"github.com/kfctl/kfctl/internal/object"
 	"github.com/kfctl/kfctl/internal/object/edit"
 )
 
-// manager is the engine's name in managedFields, so that a later apply finds these fields its own.
-const manager = "kfctl"
-
 // Push is a write of only the credentials, for a cluster whose other objects a GitOps engine applies.
 type Push struct {
-	AppID string
+	Client *kube.Client
+	AppID  string
 	// Secrets hold the credentials, and Objects has the workloads that read them. All name their namespace.
 	Secrets, Objects []*object.Object
 	// Adopt takes over Secrets that someone else made.
 	Adopt bool
-	// Commit runs after the checks, and before the first write.
-	Commit func() error
 }
 
 // Pushed is what a Push changed.
@@ -41,28 +31,53 @@ type Pushed struct {
 	Restarted []object.ID `json:"restarted"`
 }
 
-// Run writes the Secrets that differ, making their namespaces, and restarts the workloads that have old values.
-func (p Push) Run(ctx context.Context, config *rest.Config) (*Pushed, error) {
-	client, err := dynamic.NewForConfig(config)
-	if err != nil {
-		return nil, err
+// Stale returns the Secrets that differ from the cluster's.
+func (p Push) Stale(ctx context.Context) ([]*object.Object, error) {
+	var stale []*object.Object
+	var faults fault.List
+	for _, secret := range p.Secrets {
+		current, err := kube.GetAs[encodedSecret](ctx, p.Client, kube.Secrets, secret.ID())
+		switch {
+		case err != nil:
+			return nil, err
+		case current == nil:
+			stale = append(stale, secret)
+		case current.Labels[object.AppLabel] != p.AppID && !p.Adopt:
+			faults.Add(fault.New(secret.ID().String(), "belongs to someone else").
+				WithCure("Take it over, with its values, by `kfctl credentials apply --adopt`."))
+		case current.Labels[object.AppLabel] != p.AppID || current.lacks(secret):
+			stale = append(stale, secret)
+		}
 	}
-	stale, err := p.findStale(ctx, client)
-	if err == nil {
-		err = p.Commit()
+	return stale, faults.Err()
+}
+
+// encodedSecret keeps its values in base64, as a rendered Secret has them.
+type encodedSecret struct {
+	metav1.ObjectMeta `json:"metadata"`
+	Data              map[string]string `json:"data"`
+}
+
+func (s *encodedSecret) lacks(rendered *object.Object) bool {
+	for key, value := range credentials.Data(rendered) {
+		if current, has := s.Data[key]; !has || current != value {
+			return true
+		}
 	}
-	if err != nil {
-		return nil, err
-	}
+	return false
+}
+
+// Run writes the stale Secrets, making their namespaces, and restarts the workloads that have old values.
+func (p Push) Run(ctx context.Context, stale []*object.Object) (*Pushed, error) {
 	result := &Pushed{Written: []object.ID{}, Restarted: []object.ID{}}
 	for _, secret := range stale {
-		if err := p.write(ctx, client, secret); err != nil {
+		if err := p.write(ctx, secret); err != nil {
 			return nil, fmt.Errorf("cannot write %s: %w", secret.ID(), err)
 		}
 		result.Written = append(result.Written, secret.ID())
 	}
 	for _, o := range p.Objects {
-		restarted, err := restart(ctx, client, o)
+		restarted, err := p.restart(ctx, o)
 		if err != nil {
 			return nil, fmt.Errorf("cannot restart %s: %w", o.ID(), err)
 		}
@@ -73,68 +88,40 @@ func (p Push) Run(ctx context.Context, config *rest.Config) (*Pushed, error) {
 	return result, nil
 }
 
-var (
-	secrets    = corev1.SchemeGroupVersion.WithResource("secrets")
-	namespaces = corev1.SchemeGroupVersion.WithResource("namespaces")
-	workloads  = map[schema.GroupKind]string{object.Deployment: "deployments", object.StatefulSet: "statefulsets", object.DaemonSet: "daemonsets"}
-)
-
-func (p Push) findStale(ctx context.Context, client dynamic.Interface) ([]*object.Object, error) {
-	var stale []*object.Object
-	var faults fault.List
-	for _, secret := range p.Secrets {
-		current, err := client.Resource(secrets).Namespace(secret.GetNamespace()).Get(ctx, secret.GetName(), metav1.GetOptions{})
-		switch {
-		case apierrors.IsNotFound(err):
-			stale = append(stale, secret)
-		case err != nil:
-			return nil, fmt.Errorf("cannot read %s: %w", secret.ID(), err)
-		case current.GetLabels()[object.AppLabel] != p.AppID && !p.Adopt:
-			faults.Add(fault.New(secret.ID().String(), "belongs to someone else").WithCure("Take it over, with its values, by `kfctl credentials apply --adopt`."))
-		case current.GetLabels()[object.AppLabel] != p.AppID || differs(secret, current):
-			stale = append(stale, secret)
-		}
-	}
-	return stale, faults.Err()
-}
-
-func differs(secret *object.Object, current *unstructured.Unstructured) bool {
-	data, currentData := credentials.Data(secret), edit.Map(current.Object, "data")
-	return slices.ContainsFunc(slices.Collect(maps.Keys(data)), func(key string) bool { return data[key] != currentData[key] })
-}
-
-func (p Push) write(ctx context.Context, client dynamic.Interface, secret *object.Object) error {
+func (p Push) write(ctx context.Context, secret *object.Object) error {
 	secret = secret.Clone()
 	edit.Map(secret.Object, "metadata", "labels")[object.AppLabel] = p.AppID
-	_, err := client.Resource(namespaces).Get(ctx, secret.GetNamespace(), metav1.GetOptions{})
-	if apierrors.IsNotFound(err) {
-		namespace := &unstructured.Unstructured{Object: map[string]any{"apiVersion": "v1", "kind": object.Namespace.Kind}}
-		namespace.SetName(secret.GetNamespace())
-		_, err = client.Resource(namespaces).Apply(ctx, namespace.GetName(), namespace, metav1.ApplyOptions{FieldManager: manager})
+	id := object.NewID(object.Namespace, "", secret.GetNamespace())
+	namespace, err := p.Client.Get(ctx, kube.Namespaces, id)
+	if err == nil && namespace == nil {
+		_, err = p.Client.Apply(ctx, kube.Write{Resource: kube.Namespaces, ID: id}, corev1apply.Namespace(id.Name))
 	}
 	if err == nil {
-		options := metav1.ApplyOptions{FieldManager: manager, Force: true}
-		_, err = client.Resource(secrets).Namespace(secret.GetNamespace()).Apply(ctx, secret.GetName(), &secret.Unstructured, options)
+		_, err = p.Client.Apply(ctx, kube.Write{Resource: kube.Secrets, ID: secret.ID()}, secret.Object)
 	}
 	return err
 }
 
+// workload is the part that Deployments, StatefulSets and DaemonSets share.
+type workload[Template any] struct {
+	Spec struct {
+		Template Template `json:"template"`
+	} `json:"spec"`
+}
+
 // restart gives a running workload the annotation that a whole apply would give it.
-func restart(ctx context.Context, client dynamic.Interface, o *object.Object) (bool, error) {
-	path := []string{"spec", "template", "metadata", "annotations", credentials.RestartAnnotation}
-	want, plural := edit.Text(o.Object, path...), workloads[o.ID().GroupKind()]
-	if want == "" || plural == "" {
+func (p Push) restart(ctx context.Context, o *object.Object) (bool, error) {
+	want := edit.Text(o.Object, "spec", "template", "metadata", "annotations", credentials.RestartAnnotation)
+	resource, served := p.Client.Catalog.Kind(o.ID().GroupKind())
+	if want == "" || !served || resource.Group != "apps" {
 		return false, nil
 	}
-	resource := client.Resource(o.GroupVersionKind().GroupVersion().WithResource(plural)).Namespace(o.GetNamespace())
-	current, err := resource.Get(ctx, o.GetName(), metav1.GetOptions{})
-	if apierrors.IsNotFound(err) || (err == nil && edit.Text(current.Object, path...) == want) {
-		return false, nil
-	}
-	if err != nil {
+	current, err := kube.GetAs[workload[corev1.PodTemplateSpec]](ctx, p.Client, resource, o.ID())
+	if current == nil || current.Spec.Template.Annotations[credentials.RestartAnnotation] == want {
 		return false, err
 	}
-	patch := fmt.Appendf(nil, `{"spec":{"template":{"metadata":{"annotations":{%q:%q}}}}}`, credentials.RestartAnnotation, want)
-	_, err = resource.Patch(ctx, o.GetName(), types.MergePatchType, patch, metav1.PatchOptions{FieldManager: manager})
+	var patch workload[*corev1apply.PodTemplateSpecApplyConfiguration]
+	patch.Spec.Template = corev1apply.PodTemplateSpec().WithAnnotations(map[string]string{credentials.RestartAnnotation: want})
+	_, err = p.Client.Merge(ctx, kube.Write{Resource: resource, ID: o.ID()}, patch)
 	return err == nil, err
 }

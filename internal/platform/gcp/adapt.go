@@ -42,8 +42,28 @@ type objectValues struct {
 	ProfileAccount string
 }
 
+// adapter is the app's cloud as it was observed.
+type adapter struct {
+	cloud *Cloud
+	// audience is IAP's, for Istio's rules.
+	audience string
+}
+
+// Observe looks for the load balancer, which GKE makes only after the first apply.
+func (c *Cloud) Observe(ctx context.Context, hasCluster bool) (platform.Adapter, error) {
+	if c.app.Kubeflow == nil || !c.app.BehindGoogleLoadBalancer() || !hasCluster {
+		return adapter{c, noAudience}, nil
+	}
+	audience, err := c.findAudience(ctx)
+	if err != nil {
+		return nil, c.explain("Ingress "+ingressName, err)
+	}
+	return adapter{c, audience}, nil
+}
+
 // Adapt gives pods their cloud identity, and puts the gateway behind Google's load balancer.
-func (c *Cloud) Adapt(ctx context.Context, objects []*object.Object, cluster *platform.Cluster) ([]*object.Object, error) {
+func (a adapter) Adapt(objects []*object.Object) ([]*object.Object, error) {
+	c := a.cloud
 	if c.app.Kubeflow == nil {
 		return objects, nil
 	}
@@ -68,12 +88,9 @@ func (c *Cloud) Adapt(ctx context.Context, objects []*object.Object, cluster *pl
 		service.Annotate("cloud.google.com/neg", `{"ingress":true}`)
 		service.Annotate("cloud.google.com/backend-config", `{"default":"`+ingressName+`"}`)
 		values.Address, values.Certificate = c.addressName(), c.certificateName()
-		if err := c.findAudience(ctx, cluster); err != nil {
-			return nil, c.explain("Ingress "+ingressName, err)
-		}
 	}
 	if c.usesIAP() {
-		values.Audience = c.audience
+		values.Audience = a.audience
 		if c.gcp.IAPClient != nil {
 			values.ClientSecret = app.IAPClientSecret
 		}

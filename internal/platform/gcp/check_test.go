@@ -143,7 +143,11 @@ func TestWithoutCredentials(t *testing.T) {
 		t.Fatal(err)
 	}
 	c.contains(string(description), "workloadPool: acme-ml.svc.id.goog", "gpuDriverVersion: DEFAULT", "spot: true", "roles/iap.httpsResourceAccessor")
-	objects, err := cloud.Adapt(t.Context(), gateway(), nil)
+	adapter, err := cloud.Observe(t.Context(), false)
+	if err != nil {
+		t.Fatal(err)
+	}
+	objects, err := adapter.Adapt(gateway())
 	if err != nil {
 		t.Fatal(err)
 	}

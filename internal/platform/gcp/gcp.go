@@ -52,8 +52,6 @@ type Cloud struct {
 	awaiting atomic.Bool
 	// checked is set once Check has passed with nothing left out.
 	checked bool
-	// audience is the one that Adapt last put into Istio's rules.
-	audience string
 }
 
 var _ platform.Cloud = (*Cloud)(nil)
@@ -212,7 +210,7 @@ func (c *Cloud) prepare(ctx context.Context) error {
 }
 
 // Finish does what needs Kubeflow's own objects: saved Profiles, IAP's users and audience, old certificates.
-func (c *Cloud) Finish(ctx context.Context, _ *platform.Cluster) (again bool, err error) {
+func (c *Cloud) Finish(ctx context.Context, _ *platform.Cluster, used platform.Adapter) (again bool, err error) {
 	if err := c.connectOnce(); err != nil {
 		return false, err
 	}
@@ -224,7 +222,7 @@ func (c *Cloud) Finish(ctx context.Context, _ *platform.Cluster) (again bool, er
 		if audience == noAudience || err != nil {
 			return false, err
 		}
-		again = audience != c.audience
+		again = used != adapter{c, audience}
 	}
 	return again, c.convergeAll(ctx, c.resources(), true)
 }

@@ -118,8 +118,12 @@ func do(ctx context.Context, job, text string) error {
 		return err
 	}
 	for again := true; again && err == nil; {
-		if err = applyObjects(ctx, cloud, cluster); err == nil {
-			again, err = cloud.Finish(ctx, cluster)
+		var adapter platform.Adapter
+		if adapter, err = cloud.Observe(ctx, true); err == nil {
+			err = applyObjects(ctx, adapter, cluster)
+		}
+		if err == nil {
+			again, err = cloud.Finish(ctx, cluster, adapter)
 		}
 	}
 	return err
@@ -142,8 +146,8 @@ func gateway() (objects []*object.Object) {
 }
 
 // applyObjects stands in for the engine, and leaves out Istio's kinds.
-func applyObjects(ctx context.Context, cloud *gcp.Cloud, cluster *platform.Cluster) error {
-	objects, err := cloud.Adapt(ctx, gateway(), cluster)
+func applyObjects(ctx context.Context, adapter platform.Adapter, cluster *platform.Cluster) error {
+	objects, err := adapter.Adapt(gateway())
 	cluster.Config.QPS = -1
 	for _, o := range objects {
 		resource, _ := meta.UnsafeGuessKindToResource(o.GroupVersionKind())

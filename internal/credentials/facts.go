@@ -1,0 +1,135 @@
+package credentials
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/kfctl/kfctl/internal/app"
+	"github.com/kfctl/kfctl/internal/fault"
+	"github.com/kfctl/kfctl/internal/object"
+	"github.com/kfctl/kfctl/internal/textfile"
+)
+
+// Secret is what a cluster holds under one name.
+type Secret struct {
+	Data map[string]string
+	// Revision counts how often kfctl has changed the data.
+	Revision int
+	// Ours says that it carries the app's label.
+	Ours bool
+}
+
+// Cluster is the little that credentials need to read.
+type Cluster interface {
+	// Secret returns the Secret of that name, whatever its content suffix, or nil.
+	Secret(ctx context.Context, id object.ID) (*Secret, error)
+	// HasPVC reports whether a PersistentVolumeClaim exists and is not being deleted.
+	HasPVC(ctx context.Context, id object.ID) (bool, error)
+}
+
+// Facts are all that the values are chosen from.
+type Facts struct {
+	// Stored is this machine's file.
+	Stored Entries
+	// Supplied holds, by name, what the sources in app.yaml give.
+	Supplied map[string]string
+	// HasCluster is false if none was read. The fields below are then empty.
+	HasCluster bool
+	Secrets    map[object.ID]*Secret
+	// PVCs says which exist, among those whose credential the cluster lacks.
+	PVCs map[object.ID]bool
+	// Inherited holds values, by name, that the cluster has outside their places.
+	Inherited map[string]string
+}
+
+// Observe reads the facts. Cluster is nil if there is none to read.
+func (k *Keeper) Observe(ctx context.Context, cluster Cluster) (*Facts, error) {
+	stored, err := Load(k.app.Dir)
+	if err != nil {
+		return nil, err
+	}
+	f := &Facts{
+		Stored: stored, Supplied: map[string]string{},
+		HasCluster: cluster != nil, Secrets: map[object.ID]*Secret{}, PVCs: map[object.ID]bool{},
+	}
+	for i := range k.specs {
+		spec := &k.specs[i]
+		if cluster != nil {
+			if err := f.readCluster(ctx, cluster, spec); err != nil {
+				return nil, err
+			}
+		}
+		if spec.Source == nil {
+			continue
+		}
+		text, err := k.readSource(spec, f)
+		if err != nil {
+			return nil, fault.New(k.app.Where(spec.Field), "%w", err)
+		}
+		f.Supplied[spec.Name] = strings.TrimRight(text, "\r\n")
+	}
+	return f, nil
+}
+
+func (f *Facts) readCluster(ctx context.Context, cluster Cluster, spec *Spec) (err error) {
+	var ids []object.ID
+	for _, place := range slices.Concat(spec.Places, spec.FormerPlaces) {
+		ids = append(ids, place.Secret)
+	}
+	if spec.Source != nil && spec.Source.Secret != nil {
+		ids = append(ids, spec.sourceSecret())
+	}
+	for _, id := range ids {
+		if f.Secrets[id], err = cluster.Secret(ctx, id); err != nil {
+			return err
+		}
+	}
+	if f.liveValue(spec) != nil {
+		return nil
+	}
+	for _, id := range spec.pvcs() {
+		if f.PVCs[id], err = cluster.HasPVC(ctx, id); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// readSource returns "" for a value that is missing.
+func (k *Keeper) readSource(spec *Spec, f *Facts) (string, error) {
+	switch source := spec.Source; {
+	case spec.Given != "":
+		return spec.Given, nil
+	case source.Env != "":
+		return os.Getenv(source.Env), nil
+	case source.File != "":
+		data, err := app.ReadFile(k.app.Path(source.File))
+		if errors.Is(err, fs.ErrNotExist) {
+			return "", nil
+		}
+		return string(textfile.Normalize(data)), err
+	}
+	if secret := f.Secrets[spec.sourceSecret()]; secret != nil {
+		return secret.Data[spec.Source.Secret.Key], nil
+	}
+	return "", nil
+}
+
+// liveValue returns the cluster's value, or nil.
+func (f *Facts) liveValue(spec *Spec) *string {
+	if text, ok := f.Inherited[spec.Name]; ok {
+		return &text
+	}
+	for _, place := range slices.Concat(spec.Places, spec.FormerPlaces) {
+		if secret := f.Secrets[place.Secret]; secret != nil {
+			if text, ok := secret.Data[place.Key]; ok {
+				return new(place.unwrap(text))
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,42 @@
+package credentials
+
+import (
+	"crypto/rand"
+	"strings"
+
+	"golang.org/x/crypto/bcrypt"
+)
+
+// Generator is the source of all randomness in credentials.
+type Generator interface {
+	Text(length int) string
+	// Hash salts and hashes a login's password.
+	Hash(password string) (string, error)
+}
+
+// Random is the generator of real values.
+type Random struct{}
+
+// Text has only letters and digits, since upstream's shell commands use the values unquoted.
+func (Random) Text(length int) string {
+	var text string
+	for len(text) < length {
+		text += strings.ToLower(rand.Text())
+	}
+	return text[:length]
+}
+
+// Hash uses bcrypt, as Dex does.
+func (Random) Hash(password string) (string, error) {
+	hash, err := bcrypt.GenerateFromPassword([]byte(password), hashCost)
+	return string(hash), err
+}
+
+// RandomPassword returns a password for a login.
+func RandomPassword() string { return Random{}.Text(loginLength) }
+
+// NewLogin returns the entry for a password.
+func NewLogin(password string) (Entry, error) {
+	hash, err := Random{}.Hash(password)
+	return Entry{Value: hash, Password: password}, err
+}
