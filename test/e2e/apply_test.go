@@ -26,7 +26,7 @@ func TestApplyOrdersObjectsWithNoFailedWrite(t *testing.T) {
 	}
 	start := time.Now()
 	s.ok("apply").says("is ready", "6 created", "kfctl status")
-	if writes := s.writes(start); len(writes) != 6 || len(writes.Failed()) > 0 {
+	if writes := s.objectWrites(start); len(writes) != 6 || len(writes.Failed()) > 0 {
 		t.Errorf("want each of 6 objects sent once:\n%s", writes)
 	}
 	s.ok("status").says("healthy")

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"crypto/rand"
+	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -128,12 +129,21 @@ func newReader(t *testing.T, script string) *reader {
 	return r
 }
 
-// follow runs the block in bash, where a file plays the vault.
+// follow runs the block in bash, and checks the outcome of each line before the next.
 func (r *reader) follow() {
-	const prelude = `vault() { if [ "$2" = put ]; then cat >vault; else cat vault; fi; }` + "\nset -ex -o pipefail\n"
-	cmd := exec.Command("bash", "-c", prelude+r.script)
-	cmd.Dir, cmd.Env = r.dir, r.env
-	launch(r.t, cmd).wait().exits(0)
+	script := manualPrelude
+	for line := range strings.SplitSeq(r.script, "\n") {
+		dir, check, found := outcomeOf(line)
+		if !found {
+			r.t.Fatalf("outcomes has no row for: %s", line)
+		}
+		script += fmt.Sprintf("app=%s\nbegin <<'LINE'\n%s\nLINE\n{ %[2]s; } >\"$out\" 2>&1\n%s\n", dir, line, check)
+	}
+	cmd := exec.Command("bash", "-c", script)
+	cmd.Dir, cmd.Env = r.dir, append(slices.Clone(r.env), "out="+filepath.Join(r.t.TempDir(), "output"))
+	ended := launch(r.t, cmd).wait()
+	ended.args = []string{"as in the manual"}
+	ended.exits(0)
 }
 
 // appsNamed lists the folders that the block gives to -C.

@@ -111,11 +111,22 @@ func (s *site) patchAs(manager, apiVersion, kind, name, patch string) {
 	}
 }
 
-// writes returns the site's own writes since a moment, other than dry runs.
+// writes returns all the site's writes since a moment: to its objects and its inventory.
 func (s *site) writes(since time.Time) testenv.Requests {
+	record := "kfctl-" + s.appID()
 	return s.cluster.Audit(s.t).Since(since).Writes().Where(func(r testenv.Request) bool {
-		return strings.Contains(r.URI, s.name) && !strings.Contains(r.URI, "dryRun")
+		return r.Object.Name == record && r.Object.Resource != "leases" || s.isWrittenBy(r)
 	})
+}
+
+// objectWrites is writes without the inventory and the Lease.
+func (s *site) objectWrites(since time.Time) testenv.Requests {
+	return s.cluster.Audit(s.t).Since(since).Writes().Where(s.isWrittenBy)
+}
+
+// isWrittenBy also looks at the object's name, which the URI of a create lacks.
+func (s *site) isWrittenBy(r testenv.Request) bool {
+	return strings.Contains(r.URI, s.name) || strings.Contains(r.Object.Name, s.name)
 }
 
 // refuses runs a command that must fail before its first write.

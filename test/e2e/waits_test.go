@@ -20,7 +20,7 @@ func TestWhatOthersWaitForIsSentFirst(t *testing.T) {
 	start := time.Now()
 	s.ok("apply")
 	var order []string
-	for _, write := range s.writes(start) {
+	for _, write := range s.objectWrites(start) {
 		order = append(order, write.Object.Resource)
 	}
 	if len(order) != 7 || !slices.Equal(order[:3], []string{"namespaces", "services", "deployments"}) {
@@ -35,7 +35,7 @@ func TestGiantCRDFollowsTheSmallOnes(t *testing.T) {
 	s := newSite(t, giant, widgetCRD("v1"))
 	start := time.Now()
 	s.ok("apply")
-	writes := s.writes(start)
+	writes := s.objectWrites(start)
 	if len(writes) != 2 || !strings.HasPrefix(writes[1].Object.Name, "giants") || writes[1].Received.Before(writes[0].Answered) {
 		t.Errorf("want the giant sent after the other:\n%s", writes)
 	}
