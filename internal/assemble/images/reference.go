@@ -4,19 +4,14 @@ package images
 import (
 	"regexp"
 	"strings"
+
+	"github.com/google/go-containerregistry/pkg/name"
 )
 
-const (
-	dockerHub = "docker.io"
+const dockerHub = "docker.io"
 
-	hostPattern   = `(?:localhost(?::\d+)?|[a-zA-Z0-9-]+(?:(?:\.[a-zA-Z0-9-]+)+(?::\d+)?|:\d+))`
-	partPattern   = `[a-z0-9]+(?:(?:\.|__?|-+)[a-z0-9]+)*`
-	pathPattern   = partPattern + `(?:/` + partPattern + `)*`
-	tagPattern    = `\w[\w.-]{0,127}`
-	digestPattern = `sha256:[0-9a-f]{64}`
-)
-
-var referencePattern = regexp.MustCompile(`^(?:(` + hostPattern + `)/)?(` + pathPattern + `)(?::(` + tagPattern + `))?(?:@(` + digestPattern + `))?$`)
+// wordsPattern rules out the paths, URLs and templates that package name lets through and no runtime would.
+var wordsPattern = regexp.MustCompile(`^[[:alnum:]][\w.-]*([/:]\w[\w.-]*)*$`)
 
 // Reference is an image's name as a container runtime reads it. Tag and Digest are empty where not written.
 type Reference struct {
@@ -25,18 +20,20 @@ type Reference struct {
 
 // Parse reports whether text names an image.
 func Parse(text string) (Reference, bool) {
-	match := referencePattern.FindStringSubmatch(text)
-	if match == nil {
+	// Package name keeps a tag or a digest, but not both.
+	tagged, digest, hasDigest := strings.Cut(text, "@")
+	tag, err := name.NewTag(tagged, name.WithDefaultTag(""))
+	if err == nil && hasDigest {
+		_, err = name.NewDigest(text)
+	}
+	if err != nil || !wordsPattern.MatchString(tagged) {
 		return Reference{}, false
 	}
-	r := Reference{Host: strings.ToLower(match[1]), Path: match[2], Tag: match[3], Digest: match[4]}
-	if r.Host == "" || r.Host == "index."+dockerHub {
-		r.Host = dockerHub
+	host := strings.ToLower(tag.RegistryStr())
+	if host == name.DefaultRegistry {
+		host = dockerHub
 	}
-	if r.Host == dockerHub && !strings.Contains(r.Path, "/") {
-		r.Path = "library/" + r.Path
-	}
-	return r, true
+	return Reference{Host: host, Path: tag.RepositoryStr(), Tag: tag.TagStr(), Digest: digest}, true
 }
 
 // Repository returns the name without tag and digest.

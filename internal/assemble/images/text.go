@@ -15,7 +15,7 @@ var (
 	// keyPattern ends with the key or flag that the next word is the value of.
 	keyPattern = regexp.MustCompile(`(?:([\w.-]+)\\?["']?\s*[:=]|(--[\w.-]+)["',]*\s)\s*\\?["']?$`)
 	// versionPattern is how KServe gives the tag of an image that has none.
-	versionPattern = regexp.MustCompile(`^[^{}]*"defaultImageVersion"\s*:\s*"(` + tagPattern + `)"`)
+	versionPattern = regexp.MustCompile(`^[^{}]*"defaultImageVersion"\s*:\s*"(\w[\w.-]{0,127})"`)
 	hubPattern     = regexp.MustCompile(`(\bhub"?:\s*"?)([\w.:-]+(?:/[\w.-]+)*)`)
 	namePattern    = regexp.MustCompile(`(?i)images?([_-]?(name|ref|reference|uri|url|override))?$|^RELATED_IMAGE_`)
 	filePattern    = regexp.MustCompile(`\.(png|jpe?g|gif|svg|ico|webp|ya?ml|json)$`)
