@@ -124,11 +124,19 @@ func describe(n *yaml.Node) string {
 	case yaml.SequenceNode:
 		return "a list"
 	}
+	return strconv.Quote(abridge(n.Value))
+}
+
+// abridge shortens text for a message. What follows a colon or an equals sign is left out, as it may be a secret.
+func abridge(text string) string {
 	const longest = 40
-	if text := []rune(n.Value); len(text) > longest {
-		return strconv.Quote(string(text[:longest]) + "…")
+	if at := strings.IndexAny(text, ":="); at >= 0 && at < len(text)-1 {
+		text = text[:at+1] + "…"
 	}
-	return strconv.Quote(n.Value)
+	if runes := []rune(text); len(runes) > longest {
+		return string(runes[:longest]) + "…"
+	}
+	return text
 }
 
 func (d *decoder) decodeList(n *yaml.Node, v reflect.Value, path string) {
@@ -190,7 +198,7 @@ func (d *decoder) decodeStruct(n *yaml.Node, v reflect.Value, path string) {
 			d.decode(e.value, v.FieldByIndex(fields[i].index), at)
 			continue
 		}
-		unknown := d.fail(e.key, at, "unknown field").WithCure("%s", fault.Suggest(e.key.Value, names))
+		unknown := d.fail(e.key, join(path, abridge(e.key.Value)), "unknown field").WithCure("%s", fault.Suggest(e.key.Value, names))
 		if strings.Contains(e.key.Value, "\u00a0") {
 			unknown.Cure = "The line has a no-break space: type plain spaces there."
 		}

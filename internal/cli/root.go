@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 
 	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/kfctl/kfctl/internal/cli/ui"
 	"github.com/kfctl/kfctl/internal/fault"
+	"github.com/kfctl/kfctl/internal/textfile"
 )
 
 // Exit codes.
@@ -41,6 +43,8 @@ type failure struct {
 
 // Run executes one command line and returns the exit code.
 func Run(ctx context.Context, args []string, streams Streams) int {
+	out := ui.NewOutput(streams.Out)
+	streams.Out = out
 	s := &session{Streams: streams, args: args}
 	// client-go logs what it also returns as errors.
 	klog.SetLogger(logr.Discard())
@@ -48,6 +52,7 @@ func Run(ctx context.Context, args []string, streams Streams) int {
 	root.SetArgs(args)
 	err := root.ExecuteContext(ctx)
 	s.done()
+	err = withOutputFault(err, out.Err())
 	if err == nil {
 		return exitOK
 	}
@@ -67,6 +72,19 @@ func Run(ctx context.Context, args []string, streams Streams) int {
 	return code
 }
 
+// withOutputFault adds to a command's own error that its output was lost, if it was.
+func withOutputFault(err, writeErr error) error {
+	if writeErr == nil {
+		return err
+	}
+	var faults fault.List
+	if _, quiet := errors.AsType[exitCode](err); !quiet {
+		faults = slices.DeleteFunc(fault.From(err), func(f *fault.Fault) bool { return errors.Is(f, writeErr) })
+	}
+	faults.Add(textfile.WriteFault("the output", writeErr))
+	return faults
+}
+
 func newRoot(s *session) *cobra.Command {
 	root := &cobra.Command{
 		Use:   "kfctl",
@@ -76,10 +94,15 @@ It is an independent project, not the Kubeflow project's own tool.`,
 		Example: `  kfctl init demo --platform sandbox
   kfctl -C demo apply
   kfctl -C demo status`,
-		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error { return s.checkFlags(cmd) },
-		Version:           currentVersion().String(),
-		SilenceUsage:      true,
-		SilenceErrors:     true,
+		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
+			if err := s.checkFlags(cmd); err != nil {
+				return err
+			}
+			return checkReportFiles(cmd)
+		},
+		Version:       currentVersion().String(),
+		SilenceUsage:  true,
+		SilenceErrors: true,
 	}
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fault.New("", "%w", err).WithCure("see `%s --help`; put -- before a value that starts with a dash", cmd.CommandPath())

@@ -30,10 +30,10 @@ type Fault struct {
 	cause error
 }
 
-// New returns an error-level fault. A %w in format keeps its cause.
+// New returns an error-level fault. A %w in format keeps its cause. Passwords and tokens in URLs are masked.
 func New(where, format string, args ...any) *Fault {
 	err := fmt.Errorf(format, args...)
-	return &Fault{Severity: Error, Where: where, Problem: err.Error(), cause: errors.Unwrap(err)}
+	return &Fault{Severity: Error, Where: hideInURLs(where), Problem: hideInURLs(err.Error()), cause: errors.Unwrap(err)}
 }
 
 // Warn returns a fault that does not stop a run.
@@ -52,7 +52,7 @@ func Note(where, format string, args ...any) *Fault {
 
 // WithCure sets the next step for the user. It is shown as a sentence, however it begins and ends.
 func (f *Fault) WithCure(format string, args ...any) *Fault {
-	f.Cure = fmt.Sprintf(format, args...)
+	f.Cure = hideInURLs(fmt.Sprintf(format, args...))
 	return f
 }
 
@@ -130,7 +130,7 @@ func (l List) Error() string {
 	}
 	var b strings.Builder
 	fmt.Fprintf(&b, "%d problems:", len(l))
-	for _, f := range l {
+	for _, f := range l.Short() {
 		b.WriteString("\n- " + f.Error())
 	}
 	return b.String()

@@ -4,50 +4,35 @@ package textfile
 import (
 	"bytes"
 	"regexp"
-	"slices"
 	"strings"
 
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/encoding/unicode/utf32"
+	"golang.org/x/text/transform"
+
+	"github.com/kfctl/kfctl/internal/fault"
 )
 
-// encodings are told apart by how a file starts, as in the YAML specification. A ? is any byte but 0.
-var encodings = []struct {
-	start string
-	encoding.Encoding
-}{
-	{"\xef\xbb\xbf", unicode.UTF8BOM},
-	{"\xff\xfe\x00\x00", utf32.UTF32(utf32.LittleEndian, utf32.UseBOM)},
-	{"\x00\x00\xfe\xff", utf32.UTF32(utf32.BigEndian, utf32.UseBOM)},
-	{"\xff\xfe", unicode.UTF16(unicode.LittleEndian, unicode.UseBOM)},
-	{"\xfe\xff", unicode.UTF16(unicode.BigEndian, unicode.UseBOM)},
-	{"?\x00?\x00", unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM)},
-	{"\x00?\x00?", unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM)},
-}
-
-// encodingOf returns nil for plain UTF-8.
-func encodingOf(data []byte) encoding.Encoding {
-	matches := func(want, got byte) bool { return want == got || want == '?' && got != 0 }
-	for _, e := range encodings {
-		if slices.EqualFunc([]byte(e.start), data[:min(len(data), len(e.start))], matches) {
-			return e.Encoding
-		}
-	}
-	return nil
-}
-
-// Decode returns data as UTF-8 with no byte order mark.
+// Decode returns UTF-8 as it is, and UTF-16 with a byte order mark as UTF-8. It drops the mark.
 func Decode(data []byte) []byte {
-	switch e := encodingOf(data); e {
-	case nil:
-		return data
-	case unicode.UTF8BOM:
-		return data[len("\ufeff"):] // The decoder would hide invalid bytes from the checks that name them.
-	default:
-		decoded, _ := e.NewDecoder().Bytes(data) // What is invalid gets replaced.
-		return decoded
+	decoded, _, _ := transform.Bytes(unicode.BOMOverride(transform.Nop), data) // What is invalid gets replaced.
+	return decoded
+}
+
+// Check refuses decoded text from a file in an encoding that Decode does not read.
+func Check(file string, text []byte) error {
+	if bytes.IndexByte(text, 0) < 0 {
+		return nil
 	}
+	return fault.New(file, "it has NUL bytes, as UTF-32 has, and UTF-16 without a byte order mark").
+		WithCure("save the file as UTF-8")
+}
+
+// encodings are those that Like writes back, by their byte order marks.
+var encodings = map[string]encoding.Encoding{
+	"\xef\xbb\xbf": unicode.UTF8BOM,
+	"\xff\xfe":     unicode.UTF16(unicode.LittleEndian, unicode.UseBOM),
+	"\xfe\xff":     unicode.UTF16(unicode.BigEndian, unicode.UseBOM),
 }
 
 // Normalize is Decode, with LF for every line end.
@@ -79,8 +64,10 @@ func Like(original []byte, text string) []byte {
 			data = append(data, end...)
 		}
 	}
-	if e := encodingOf(original); e != nil {
-		data, _ = e.NewEncoder().Bytes(data) // Unicode encodings take any text.
+	for mark, e := range encodings {
+		if bytes.HasPrefix(original, []byte(mark)) {
+			data, _ = e.NewEncoder().Bytes(data) // Unicode encodings take any text.
+		}
 	}
 	return data
 }

@@ -27,19 +27,11 @@ func WriteAll(files map[string][]byte, perm fs.FileMode) error {
 		}
 	}()
 	for _, path := range slices.Sorted(maps.Keys(files)) {
-		data := files[path]
-		if target, err := filepath.EvalSymlinks(path); err == nil {
-			path = target
-		}
-		temp, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+".*")
+		temp, target, err := stage(path, files[path], perm)
 		if err != nil {
-			return WriteFault(path, err)
+			return err
 		}
-		targets[temp.Name()] = path
-		_, err = temp.Write(data)
-		if err = cmp.Or(err, temp.Chmod(perm), temp.Sync(), temp.Close()); err != nil {
-			return WriteFault(path, err)
-		}
+		targets[temp] = target
 	}
 	for temp, path := range targets {
 		if err := os.Rename(temp, path); err != nil {
@@ -48,6 +40,38 @@ func WriteAll(files map[string][]byte, perm fs.FileMode) error {
 		delete(targets, temp)
 	}
 	return nil
+}
+
+// CheckWritable tries all that Write does, short of replacing the file.
+func CheckWritable(path string) error {
+	temp, _, err := stage(path, []byte("\n"), 0o600)
+	if err != nil {
+		return err
+	}
+	return os.Remove(temp)
+}
+
+// stage writes data to a new file beside the one that path leads to, and returns the names of both.
+func stage(path string, data []byte, perm fs.FileMode) (temp, target string, err error) {
+	// A rename would fail on a folder, and replace a device.
+	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+		return "", "", WriteFault(path, errors.New("it is not a regular file"))
+	}
+	target = path
+	if resolved, err := filepath.EvalSymlinks(path); err == nil {
+		target = resolved
+	}
+	file, err := os.CreateTemp(filepath.Dir(target), "."+filepath.Base(target)+".*")
+	if err != nil {
+		return "", "", WriteFault(target, err)
+	}
+	_, err = file.Write(data)
+	err = cmp.Or(err, file.Chmod(perm), file.Sync(), file.Close())
+	if err != nil {
+		_ = os.Remove(file.Name())
+		return "", "", WriteFault(target, err)
+	}
+	return file.Name(), target, nil
 }
 
 // WriteFault words an error that kept path from being written. It leaves out the names of temporary files.

@@ -15,6 +15,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/kfctl/kfctl/internal/fault"
+	"github.com/kfctl/kfctl/internal/textfile"
 )
 
 // Documents yields the root of each document in normalized text that is not empty, and ends at the first error.
@@ -50,6 +51,10 @@ func Documents(file string, text []byte) iter.Seq2[*yaml.Node, error] {
 			root := document.Content[0]
 			root.HeadComment += document.HeadComment
 			root.FootComment += document.FootComment
+			if err := checkTags(file, "", root); err != nil {
+				yield(nil, err)
+				return
+			}
 			if !IsNull(root) && !yield(root, nil) {
 				return
 			}
@@ -69,17 +74,27 @@ var (
 	syntaxPattern   = regexp.MustCompile(`^(?:yaml: )?(?:line (\d+): )?`)
 	tabPattern      = regexp.MustCompile(`^[ -]*\t`)
 	noBreakPattern  = regexp.MustCompile(`^[ -]*([\w./-]+:)?\x{a0}`)
+	anchorPattern   = regexp.MustCompile(`^unknown anchor '(.*)' referenced`)
 	conflictPattern = regexp.MustCompile(`^<<<<<<< `)
 )
 
 func syntaxFault(file string, text []byte, err error) error {
+	if err := textfile.Check(file, text); err != nil {
+		return err
+	}
 	match := syntaxPattern.FindStringSubmatch(err.Error())
 	problem := err.Error()[len(match[0]):]
 	named, _ := strconv.Atoi(match[1])
+	// The parser's message quotes the name, which may be a password that starts with a star.
+	if anchor := anchorPattern.FindStringSubmatch(problem); anchor != nil {
+		before, _, _ := bytes.Cut(text, []byte("*"+anchor[1]))
+		return fault.New(Where(file, 1+bytes.Count(before, []byte("\n"))), "a value starts with *, and names no anchor").
+			WithCure("put it in quotes, or define the anchor above it")
+	}
 	number := 0
 	for line := range bytes.Lines(text) {
 		switch number++; {
-		case !utf8.Valid(line), bytes.ContainsFunc(line, func(r rune) bool { return r < ' ' && r != '\t' && r != '\n' }):
+		case !utf8.Valid(line), bytes.ContainsFunc(line, func(r rune) bool { return r < ' ' && r != '\t' && r != '\n' || r == 0x7f }):
 			return fault.New(Where(file, number), "the line is not UTF-8 text").WithCure("save the file as UTF-8, without control characters")
 		case conflictPattern.Match(line):
 			return fault.New(Where(file, number), "an unresolved merge conflict starts here").WithCure("keep one side, and remove the markers")

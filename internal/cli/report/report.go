@@ -12,6 +12,7 @@ import (
 
 	"github.com/kfctl/kfctl/internal/engine/apply"
 	"github.com/kfctl/kfctl/internal/fault"
+	"github.com/kfctl/kfctl/internal/object"
 	"github.com/kfctl/kfctl/internal/operate"
 	"github.com/kfctl/kfctl/internal/textfile"
 )
@@ -42,7 +43,7 @@ func Write(path string, preview *operate.Preview, result *apply.Result, failure 
 		p.Title, p.Timeline = "Apply", newTimeline(result)
 		p.Problems = append(fault.From(failure), preview.Faults.Warnings()...)
 	}
-	p.Failed = p.Problems.Err() != nil
+	p.Failed, p.Problems = p.Problems.Err() != nil, p.Problems.Short()
 	for _, change := range preview.Changes {
 		if len(p.Components) == 0 || p.Components[len(p.Components)-1].Name != change.Component {
 			p.Components = append(p.Components, &component{Name: change.Component})
@@ -70,7 +71,10 @@ func spell(value any) string {
 			return value
 		}
 	}
-	text, err := yaml.Marshal(value)
+	text, err := object.MarshalForYAML(value)
+	if err == nil {
+		text, err = yaml.JSONToYAML(text)
+	}
 	if err != nil {
 		return fmt.Sprint(value)
 	}

@@ -15,6 +15,8 @@ const (
 	frameInterval = 100 * time.Millisecond
 	// logInterval is how often a log hears of a task that is still running.
 	logInterval = 10 * time.Second
+	// maxNotices is how many are shown without --verbose.
+	maxNotices = 100
 )
 
 // task is one line of the display.
@@ -36,6 +38,7 @@ type Display struct {
 	tasks    []*task
 	byName   map[string]*task
 	noticed  map[string]bool
+	unshown  int
 	drawn    int
 	frame    int
 	stopTick func()
@@ -54,11 +57,7 @@ func (d *Display) Report(e progress.Event) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if e.Notice != nil {
-		if text := e.Notice.Error(); !d.noticed[text] {
-			d.noticed[text] = true
-			d.erase()
-			Faults(d.out, fault.List{e.Notice})
-		}
+		d.notice(e.Notice)
 		return
 	}
 	now := time.Now()
@@ -79,10 +78,29 @@ func (d *Display) Report(e progress.Event) {
 	}
 }
 
+func (d *Display) notice(f *fault.Fault) {
+	if d.noticed[f.Error()] {
+		return
+	}
+	d.noticed[f.Error()] = true
+	if len(d.noticed) > maxNotices && !d.verbose {
+		d.unshown++
+		return
+	}
+	d.erase()
+	Faults(d.out, fault.List{f})
+}
+
 // Stop leaves the last state on the screen. Later events start a new block of lines.
 func (d *Display) Stop() {
 	d.mu.Lock()
 	defer d.mu.Unlock()
+	if d.unshown > 0 {
+		d.erase()
+		count := fault.Note("", "%s not shown", Count(d.unshown, "more notice"))
+		Faults(d.out, fault.List{count.WithCure("--verbose shows all")})
+		d.unshown = 0
+	}
 	if d.stopTick == nil {
 		return
 	}

@@ -25,7 +25,7 @@ const (
 
 // IsTerminal reports whether stream is a terminal.
 func IsTerminal(stream any) bool {
-	file, ok := stream.(*os.File)
+	file, ok := fileOf(stream)
 	return ok && term.IsTerminal(int(file.Fd()))
 }
 
@@ -57,7 +57,7 @@ func Printable(text string) string {
 }
 
 func canMoveCursor(w io.Writer) bool {
-	file, ok := w.(*os.File)
+	file, ok := fileOf(w)
 	return ok && IsTerminal(file) && os.Getenv("TERM") != "dumb" && enableEscapes(file)
 }
 
@@ -70,7 +70,7 @@ func Width(w io.Writer) (width int) {
 }
 
 func terminalSize(w io.Writer) (width, height int) {
-	if file, ok := w.(*os.File); ok {
+	if file, ok := fileOf(w); ok {
 		if width, height, err := term.GetSize(int(file.Fd())); err == nil && width > 0 && height > 0 {
 			return width, height
 		}

@@ -9,10 +9,10 @@ import (
 	"github.com/kfctl/kfctl/internal/fault"
 )
 
-// Faults prints each fault with its severity and cure.
+// Faults prints faults with their severity and cure. Of many, it prints the first and a count.
 func Faults(w io.Writer, faults fault.List) {
 	paint := PainterFor(w)
-	for _, f := range faults {
+	for _, f := range faults.Short() {
 		label := paint.Paint(Red, "Error:")
 		switch f.Severity {
 		case fault.Warning:
