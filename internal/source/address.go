@@ -87,7 +87,7 @@ func parse(text string) (address, error) {
 		err = errors.New("the address has an empty, `.` or `..` part")
 	}
 	if err != nil {
-		return address{}, fault.New(redact(text), "%w", err).WithCure("docs/sources.md lists the forms that an address may have")
+		return address{}, fault.New(Redact(text), "%w", err).WithCure("docs/sources.md lists the forms that an address may have")
 	}
 	return a, nil
 }
@@ -248,8 +248,3 @@ func MirrorPath(u *url.URL) string {
 }
 
 func mirrorHost(u *url.URL) string { return cmp.Or(u.Host, "localhost") }
-
-var userInfoPattern = regexp.MustCompile(`(?i)(https?://|://[^/@:]*:)[^/]*@`)
-
-// redact hides a credential in an address that is about to be shown.
-func redact(text string) string { return userInfoPattern.ReplaceAllString(text, "${1}***@") }

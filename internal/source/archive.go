@@ -18,12 +18,12 @@ import (
 
 var errNoArchive = errors.New("an archive was expected, and something else came")
 
-// unpack adds what r holds, an archive or a single file, to p. Scratch gives a temporary file.
-func (p *packer) unpack(r io.Reader, scratch func() (*os.File, error)) (*index, error) {
+// unpack adds what r holds, an archive or a single file, to p and finishes it. Scratch gives a temporary file.
+func (p *packer) unpack(r io.Reader, scratch func() (*os.File, error)) error {
 	buffered := bufio.NewReaderSize(limit(r, "the download", maxDownloadSize), 64<<10)
 	head, err := buffered.Peek(512)
 	if err != nil && !errors.Is(err, io.EOF) {
-		return nil, err
+		return err
 	}
 	switch {
 	case bytes.HasPrefix(head, []byte("\x1f\x8b")):
@@ -36,17 +36,18 @@ func (p *packer) unpack(r io.Reader, scratch func() (*os.File, error)) (*index, 
 	case bytes.HasPrefix(head, []byte("PK\x03\x04")):
 		err = p.addZip(buffered, scratch)
 	default:
-		err := p.addFile(singleName, limit(buffered, "the file", MaxFileSize))
-		return p.index(true), err
+		if err := p.addFile(singleName, limit(buffered, "the file", MaxFileSize)); err != nil {
+			return err
+		}
+		return p.finish(singleMark)
 	}
 	if err == nil {
 		err = p.checkFolders()
 	}
 	if err != nil {
-		return nil, err
+		return err
 	}
-	p.stripTopFolder()
-	return p.index(false), nil
+	return p.finish(p.topFolder())
 }
 
 func (p *packer) addTar(r io.Reader) error {
@@ -72,12 +73,13 @@ func (p *packer) addTar(r io.Reader) error {
 		case tar.TypeSymlink:
 			err = p.addLink(name, header.Linkname)
 		case tar.TypeLink:
-			original, found := p.entries[path.Clean(header.Linkname)]
+			original := path.Clean(header.Linkname)
+			target, found := p.targets[original]
 			if !found {
 				return fmt.Errorf("the archive's entry %q is a hard link to %q, outside the archive", header.Name, header.Linkname)
 			}
-			original.Path, p.listed = name, p.listed+len(original.Link)
-			p.entries[name] = original
+			p.targets[name], p.listed = target, p.listed+len(original)+len(target)
+			err = p.addReference(name, strings.Clone(original), 0)
 		}
 		if err != nil {
 			return err
@@ -132,8 +134,8 @@ func (p *packer) addLink(name, target string) error {
 		return fmt.Errorf("the archive's link %q has no valid target", name)
 	}
 	p.listed += len(target)
-	p.entries[name] = entry{Path: name, Link: strings.Clone(target)}
-	return nil
+	p.targets[name] = strings.Clone(target)
+	return p.addReference(name, p.targets[name], fs.ModeSymlink)
 }
 
 // admit checks an entry before its bytes are read, and returns its clean name.
@@ -144,7 +146,7 @@ func (p *packer) admit(name string, size int64, count int) (string, error) {
 		return "", errListingSize
 	case count > maxEntries:
 		return "", fmt.Errorf("the archive has more than the limit of %d entries", maxEntries)
-	case size > maxUnpackedSize-p.offset:
+	case size > maxUnpackedSize-p.size:
 		return "", &limitError{"the unpacked archive", maxUnpackedSize}
 	case len(name) > maxPathLength:
 		return "", fmt.Errorf("the archive has a path longer than the limit of %d bytes", maxPathLength)
@@ -157,9 +159,9 @@ func (p *packer) admit(name string, size int64, count int) (string, error) {
 // checkFolders refuses an entry below a file or link, the usual way to write through a link.
 func (p *packer) checkFolders() error {
 	folders := map[string]bool{}
-	for name := range p.entries {
+	for name := range p.targets {
 		for dir := path.Dir(name); !folders[dir]; dir = path.Dir(dir) {
-			if _, taken := p.entries[dir]; taken {
+			if _, taken := p.targets[dir]; taken {
 				return fmt.Errorf("the archive's entry %q lies below the file or link %q, and could escape its folder", name, dir)
 			}
 			if folders[dir] = true; len(folders) > maxEntries {
@@ -170,16 +172,15 @@ func (p *packer) checkFolders() error {
 	return nil
 }
 
-// stripTopFolder removes a folder that holds all else. Its name varies with how an archive was asked for.
-func (p *packer) stripTopFolder() {
-	stripped, top := make(map[string]entry, len(p.entries)), ""
-	for name, e := range p.entries {
-		first, rest, found := strings.Cut(name, "/")
-		if !found || top != "" && first != top {
-			return
+// topFolder returns the folder that holds all else, with its slash, or "". It is left out of the source,
+// since its name varies with how an archive was asked for.
+func (p *packer) topFolder() (top string) {
+	for name := range p.targets {
+		first := name[:strings.IndexByte(name, '/')+1]
+		if first == "" || top != "" && first != top {
+			return ""
 		}
-		top, e.Path = first, rest
-		stripped[rest] = e
+		top = first
 	}
-	p.entries = stripped
+	return top
 }

@@ -45,13 +45,40 @@ func TestDigestCoversContentsOnly(t *testing.T) {
 	// Locks hold this value, so the way that it is computed must never change.
 	const want = "sha256:9e4fda740297f9018d1b9bc4b5c5e609cf317e72906407b1c1469c6676d8de66"
 	for _, data := range []string{sourcetest.Archive(t, content), zipped.String()} {
-		if got := store(t, data).index.Digest; got != want {
+		if got := store(t, data).digest; got != want {
 			t.Errorf("got %s", got)
 		}
 	}
 	for _, other := range []files{{"a": "1", "b/c": "3"}, {"a": "1", "b/d": "2"}, {"a": "1", "b/c": "-> 2"}} {
-		if store(t, sourcetest.Archive(t, other)).index.Digest == want {
+		if store(t, sourcetest.Archive(t, other)).digest == want {
 			t.Errorf("%v has the same digest", other)
+		}
+	}
+}
+
+// The digest is the one that the first release computes for this archive.
+func TestDigestOfLinksAndRepeatedNames(t *testing.T) {
+	var data bytes.Buffer
+	archive := tar.NewWriter(&data)
+	for _, header := range []tar.Header{
+		{Name: "./top/a", Size: 1},
+		{Name: "top/d/hard", Typeflag: tar.TypeLink, Linkname: "top/a"},
+		{Name: "top/a", Size: 2},
+		{Name: "top/soft.yaml", Typeflag: tar.TypeSymlink, Linkname: "d/hard"},
+		{Name: "top/twin", Typeflag: tar.TypeLink, Linkname: "top/soft.yaml"},
+		{Name: "top/d.empty"},
+	} {
+		_ = archive.WriteHeader(&header)
+		_, _ = archive.Write(bytes.Repeat([]byte("#"), int(header.Size)))
+	}
+	_ = archive.Close()
+	stored := store(t, data.String())
+	if stored.digest != "sha256:ba974299fca839f0de0bdf25d231427864b1c42418a94f72c78c910c1c26d292" {
+		t.Errorf("got %s", stored.digest)
+	}
+	for name, want := range (files{"a": "##", "d/hard": "#", "twin": "#", "d.empty": ""}) {
+		if got, err := fs.ReadFile(stored, name); err != nil || string(got) != want {
+			t.Errorf("%s has %q, %v", name, got, err)
 		}
 	}
 }
@@ -107,7 +134,7 @@ type zeros struct{}
 func (zeros) Read(p []byte) (int, error) { clear(p); return len(p), nil }
 
 func TestEndlessFile(t *testing.T) {
-	_, err := newPacker(io.Discard).unpack(zeros{}, nil)
+	err := newPacker(io.Discard).unpack(zeros{}, nil)
 	sourcetest.ExpectError(t, err, "the file is larger than the limit of 64 MiB")
 }
 
@@ -117,7 +144,7 @@ func TestFullDisk(t *testing.T) {
 		t.Skip("no /dev/full here")
 	}
 	defer full.Close()
-	if _, err := newPacker(full).unpack(strings.NewReader(sourcetest.Archive(t, files{"a": "1"})), nil); !errors.Is(err, syscall.ENOSPC) {
+	if err := newPacker(full).unpack(strings.NewReader(sourcetest.Archive(t, files{"a": "1"})), nil); !errors.Is(err, syscall.ENOSPC) {
 		t.Errorf("got %v", err)
 	}
 }
@@ -127,14 +154,16 @@ func FuzzUnpack(f *testing.F) {
 	f.Add(sourcetest.Archive(f, files{"a/b": "1", "c": "-> a"}))
 	f.Fuzz(func(t *testing.T, data string) {
 		var pack bytes.Buffer
-		index, err := newPacker(&pack).unpack(strings.NewReader(data), cache{t.TempDir()}.scratch)
-		if err != nil {
+		if newPacker(&pack).unpack(strings.NewReader(data), cache{t.TempDir()}.scratch) != nil {
 			return
 		}
-		unpacked := newTree(bytes.NewReader(pack.Bytes()), index)
-		for _, e := range index.Entries {
-			if _, err := fs.ReadFile(unpacked, e.Path); err != nil && e.Link == "" {
-				t.Errorf("%q: %v", e.Path, err)
+		unpacked, err := newTree(bytes.NewReader(pack.Bytes()), int64(pack.Len()))
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, f := range unpacked.zip.File {
+			if _, err := fs.ReadFile(unpacked, f.Name); err != nil && !isLink(f) {
+				t.Errorf("%q: %v", f.Name, err)
 			}
 		}
 	})

@@ -43,7 +43,7 @@ func defaultCacheDir() string {
 }
 
 func (c cache) packPath(digest string) string {
-	return filepath.Join(c.dir, strings.TrimPrefix(digest, "sha256:")+".pack")
+	return filepath.Join(c.dir, strings.TrimPrefix(digest, "sha256:")+".zip")
 }
 
 func (c cache) sightingPath(key string) string {
@@ -54,15 +54,29 @@ func (c cache) open(digest string) (*tree, error) {
 	if !digestPattern.MatchString(digest) {
 		return nil, fs.ErrNotExist
 	}
-	file, err := os.Open(c.packPath(digest))
+	found, _, err := examine(c.packPath(digest))
 	if err != nil {
 		return nil, err
 	}
-	t, err := readPack(file, digest)
-	if err != nil {
-		_ = file.Close()
+	if found != digest {
+		return nil, errCorrupt
 	}
-	return t, err
+	return openTree(c.packPath(digest), digest)
+}
+
+// examine reads all of a pack. It leaves no file open, since Windows could then not replace it.
+func examine(name string) (digest string, isSingle bool, err error) {
+	file, err := os.Open(name)
+	if err != nil {
+		return "", false, err
+	}
+	defer file.Close()
+	t, err := treeIn(file)
+	if err != nil {
+		return "", false, err
+	}
+	digest, err = t.sum()
+	return digest, t.isSingle, err
 }
 
 func (c cache) lastSeen(key string) sighting {
@@ -89,22 +103,28 @@ func (c cache) store(r io.Reader, mustBeArchive bool) (*tree, error) {
 	}
 	defer discard(file)
 	out := bufio.NewWriterSize(file, 256<<10)
-	packer := newPacker(out)
-	index, err := packer.unpack(r, c.scratch)
-	if err == nil && mustBeArchive && index.Single {
-		err = errNoArchive
-	}
+	err = newPacker(out).unpack(r, c.scratch)
 	if err == nil {
-		err = errors.Join(packer.finish(index), out.Flush(), file.Close())
+		err = errors.Join(out.Flush(), file.Close())
 	}
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok && strings.HasPrefix(pathErr.Path, c.dir) {
 		return nil, c.unwritable(pathErr)
 	} else if err != nil {
 		return nil, err
 	}
+	digest, isSingle, err := examine(file.Name())
+	if err != nil {
+		return nil, c.unwritable(err)
+	}
+	if mustBeArchive && isSingle {
+		return nil, errNoArchive
+	}
+	renameErr := os.Rename(file.Name(), c.packPath(digest))
+	if renameErr == nil {
+		return openTree(c.packPath(digest), digest)
+	}
 	// Windows refuses to replace a pack that another run has open; that one serves as well.
-	renameErr := os.Rename(file.Name(), c.packPath(index.Digest))
-	t, err := c.open(index.Digest)
+	t, err := c.open(digest)
 	if err != nil {
 		return nil, c.unwritable(errors.Join(renameErr, err))
 	}

@@ -36,13 +36,17 @@ type Content struct {
 
 // InMemory returns content made of the given files. Name stands for it in messages.
 func InMemory(name string, files map[string][]byte) *Content {
+	// Nothing here can fail, as the pack is written to memory and read from there.
 	var data bytes.Buffer
 	packer := newPacker(&data)
 	for file, text := range files {
-		_ = packer.addFile(path.Clean(file), bytes.NewReader(text)) // a buffer does not fail
+		_ = packer.addFile(path.Clean(file), bytes.NewReader(text))
 	}
-	index := packer.index(false)
-	return &Content{FS: newTree(bytes.NewReader(data.Bytes()), index), Path: ".", Digest: index.Digest, label: name}
+	_ = packer.finish("")
+	t, _ := newTree(bytes.NewReader(data.Bytes()), int64(data.Len()))
+	t.data = data.Bytes()
+	t.digest, _ = t.sum()
+	return &Content{FS: t, Path: ".", Digest: t.digest, label: name}
 }
 
 func onDisk(name, baseDir string) *Content {
@@ -128,11 +132,10 @@ func (c *Content) Fault(name string, err error) *fault.Fault {
 // Resolve returns a path of FS with its links followed.
 func (c *Content) Resolve(name string) (string, error) {
 	if t, ok := c.FS.(*tree); ok {
-		return t.resolve(name, true)
-	}
-	if !c.IsLocal() {
-		_, err := fs.Stat(c.FS, name)
-		return name, err
+		if _, err := fs.Stat(t, name); err != nil {
+			return "", err
+		}
+		return t.resolve(name)
 	}
 	target, err := filepath.EvalSymlinks(filepath.Join(c.volume, filepath.FromSlash(name)))
 	if err != nil {
@@ -153,7 +156,7 @@ func (c *Content) Name(name string) string {
 		}
 		return name
 	}
-	if t, ok := c.FS.(*tree); name == "." || ok && t.index.Single {
+	if t, ok := c.FS.(*tree); name == "." || ok && t.isSingle {
 		return c.label
 	}
 	return fmt.Sprintf("%s/%s", c.label, name)

@@ -58,7 +58,7 @@ func New(options Options, pins map[string]string) *Fetcher {
 	options.CacheDir = cmp.Or(options.CacheDir, defaultCacheDir())
 	return &Fetcher{
 		options: options,
-		cache:   cache{dir: filepath.Join(options.CacheDir, "sources", "v1")},
+		cache:   cache{dir: filepath.Join(options.CacheDir, "sources", "v2")},
 		client:  newClient(),
 		backoff: 250 * time.Millisecond, patience: 30 * time.Second,
 		pins:    maps.Clone(pins),
@@ -76,7 +76,7 @@ func (f *Fetcher) Used() map[string]string {
 	defer f.mutex.Unlock()
 	digests := map[string]string{}
 	for key, source := range f.used {
-		digests[key] = source.tree.index.Digest
+		digests[key] = source.tree.digest
 	}
 	return digests
 }
@@ -137,17 +137,17 @@ func (f *Fetcher) fetchLocal(ctx context.Context, name, baseDir string) (*Conten
 		return content, err
 	}
 	remote := Remote{Key: name, Label: content.String(), IsArchive: true}
-	t, err := f.once(name, func() (*tree, error) { return f.transfer(ctx, remote, fileOpener(name)) })
+	t, err := f.once(name, func() (*tree, error) { return f.store(ctx, remote, fileOpener(name)) })
 	if err != nil {
 		return nil, describe(remote.Label, err)
 	}
-	return &Content{FS: t, Path: ".", Digest: t.index.Digest, label: remote.Label}, nil
+	return &Content{FS: t, Path: ".", Digest: t.digest, label: remote.Label}, nil
 }
 
 // FetchRemote returns a source that the caller knows how to reach, locked, cached and mirrored like any other.
 func (f *Fetcher) FetchRemote(ctx context.Context, remote Remote) (*Content, error) {
 	t, err := f.once(remote.Key, func() (*tree, error) { return f.obtain(ctx, remote) })
-	if err == nil && remote.IsArchive && t.index.Single {
+	if err == nil && remote.IsArchive && t.isSingle {
 		err = errNoArchive
 	}
 	if err != nil {
@@ -156,8 +156,8 @@ func (f *Fetcher) FetchRemote(ctx context.Context, remote Remote) (*Content, err
 	f.mutex.Lock()
 	defer f.mutex.Unlock()
 	f.used[remote.Key] = fetched{t, remote.MirrorPath}
-	content := &Content{FS: t, Path: ".", Key: remote.Key, Digest: t.index.Digest, label: cmp.Or(remote.Label, remote.Key)}
-	if t.index.Single {
+	content := &Content{FS: t, Path: ".", Key: remote.Key, Digest: t.digest, label: remote.label()}
+	if t.isSingle {
 		content.Path = singleName
 	}
 	return content, nil
@@ -185,19 +185,23 @@ func (f *Fetcher) obtain(ctx context.Context, remote Remote) (*tree, error) {
 	pin, isPinned := f.pins[remote.Key]
 	updating := f.options.Update != nil && f.options.Update(remote.Key)
 	if !isPinned && f.options.Locked {
-		return nil, fault.New(remote.Key, "app.lock has no digest for this source, and --locked forbids adding one").
+		return nil, fault.New(Redact(remote.Key), "app.lock has no digest for this source, and --locked forbids adding one").
 			WithCure("run `kfctl lock` and commit app.lock")
 	}
 	if isPinned && !updating {
 		if t, err := f.cache.open(pin); err == nil {
 			return t, nil
 		} else if errors.Is(err, errCorrupt) {
-			f.options.Report.Notify(fault.Note(remote.Key, "its copy in the cache is corrupt, and is fetched again"))
+			f.options.Report.Notify(fault.Note(Redact(remote.Key), "its copy in the cache is corrupt, and is fetched again"))
 		}
 	}
-	t, err := f.locate(ctx, remote)
+	var t *tree
+	err := f.locate(remote, func(open opener) (err error) {
+		t, err = f.store(ctx, remote, open)
+		return err
+	})
 	if f.options.Offline && errors.Is(err, errAbsent) && updating {
-		return nil, fault.New(remote.Key, "it cannot be updated with --offline, unless a mirror folder has it")
+		return nil, fault.New(Redact(remote.Key), "it cannot be updated with --offline, unless a mirror folder has it")
 	}
 	if f.options.Offline && errors.Is(err, errAbsent) && !isPinned {
 		if last, cacheErr := f.cache.open(f.cache.lastSeen(remote.Key).Digest); cacheErr == nil {
@@ -207,9 +211,14 @@ func (f *Fetcher) obtain(ctx context.Context, remote Remote) (*tree, error) {
 	if err != nil {
 		return nil, err
 	}
-	if isPinned && t.index.Digest != pin && (!updating || f.options.Locked) {
-		return nil, fault.New(remote.Key, "its content has changed: app.lock has %s, and it is now %s", pin, t.index.Digest).
-			WithCure("if you trust the change, accept it with `kfctl lock --update %s`", shellWord(remote.Key))
+	if isPinned && t.digest != pin && (!updating || f.options.Locked) {
+		// A part of an address names a source too, so the command can do without a token.
+		name := remote.Key
+		if Redact(name) != name {
+			name, _, _ = strings.Cut(name, "?")
+		}
+		return nil, fault.New(Redact(remote.Key), "its content has changed: app.lock has %s, and it is now %s", pin, t.digest).
+			WithCure("if you trust the change, accept it with `kfctl lock --update %s`", shellWord(name))
 	}
 	return t, nil
 }
@@ -217,31 +226,31 @@ func (f *Fetcher) obtain(ctx context.Context, remote Remote) (*tree, error) {
 // errAbsent says that no place that may be asked has a source.
 var errAbsent = errors.New("missing")
 
-// locate fetches from the mirror if there is one, else from the source's own host.
-func (f *Fetcher) locate(ctx context.Context, remote Remote) (*tree, error) {
+// locate has fetch read from the mirror if there is one, else from the source's own host.
+func (f *Fetcher) locate(remote Remote, fetch func(opener) error) error {
 	mirror := f.options.Mirror
 	if !fs.ValidPath(remote.MirrorPath) {
-		return nil, errors.New("the address has an empty, `.` or `..` part")
+		return errors.New("the address has an empty, `.` or `..` part")
 	}
 	if place, open := f.inMirror(remote.MirrorPath); open != nil {
-		t, err := f.transfer(ctx, remote, open)
+		err := fetch(open)
 		switch {
 		case err == nil:
-			return t, nil
+			return nil
 		case !errors.Is(err, fs.ErrNotExist):
-			return nil, describe(place, err)
+			return describe(place, err)
 		case !isLoopback(remote.MirrorPath) || f.options.Offline:
-			missing := fault.New(remote.Key, "%w from the mirror: there is no %s", errAbsent, place)
+			missing := fault.New(Redact(remote.Key), "%w from the mirror: there is no %s", errAbsent, Redact(place))
 			if _, err := os.Stat(mirror); err != nil && !IsRemote(mirror) && !strings.HasPrefix(mirror, "file:") {
-				return nil, fault.New(mirror, "the mirror folder cannot be read: %w", errors.Unwrap(err)).WithCure("correct --mirror or KFCTL_MIRROR")
+				return fault.New(mirror, "the mirror folder cannot be read: %w", errors.Unwrap(err)).WithCure("correct --mirror or KFCTL_MIRROR")
 			}
-			return nil, missing.WithCure("put the file there (`kfctl bundle` writes all that an app needs), or run without --mirror and KFCTL_MIRROR")
+			return missing.WithCure("put the file there (`kfctl bundle` writes all that an app needs), or run without --mirror and KFCTL_MIRROR")
 		}
 	}
 	if f.options.Offline {
-		return nil, fault.New(remote.Key, "%w from the cache, and --offline forbids fetching it", errAbsent).WithCure("run once without --offline, or name a folder from `kfctl bundle` with --mirror")
+		return fault.New(Redact(remote.Key), "%w from the cache, and --offline forbids fetching it", errAbsent).WithCure("run once without --offline, or name a folder from `kfctl bundle` with --mirror")
 	}
-	return f.transfer(ctx, remote, remote.opener())
+	return fetch(remote.opener())
 }
 
 // describe makes a fault of an error that is not one yet.
@@ -249,7 +258,8 @@ func describe(where string, err error) error {
 	if _, ok := errors.AsType[*fault.Fault](err); ok || errors.Is(err, context.Canceled) {
 		return err
 	}
-	problem := fault.New(redact(where), "%w", err)
+	problem := fault.New(Redact(where), "%w", err)
+	problem.Problem = redactMirrorPaths(problem.Problem)
 	if _, isDamaged := errors.AsType[damage](err); isDamaged || errors.Is(err, errNoArchive) {
 		return problem.WithCure("if it is a copy, on the disk or in a mirror, download it again; else try again, and check what the server or a proxy sends")
 	}

@@ -101,7 +101,7 @@ func unreachable(u *url.URL, err error) error {
 	if urlErr, ok := errors.AsType[*url.Error](err); ok {
 		err = urlErr.Err
 	}
-	problem := fault.New(u.Redacted(), "cannot download it: %w", err)
+	problem := fault.New(Redact(u.String()), "cannot download it: %w", err)
 	if _, isTLS := errors.AsType[*tls.CertificateVerificationError](err); isTLS {
 		return problem.WithCure("if a private authority signs for this host, add it to the system's store or name its file in SSL_CERT_FILE")
 	}
@@ -125,7 +125,7 @@ func (e statusError) Is(target error) bool {
 }
 
 func refusal(u *url.URL, response *http.Response) error {
-	problem := fault.New(u.Redacted(), "the server answered %w", statusError{response.StatusCode})
+	problem := fault.New(Redact(u.String()), "the server answered %w", statusError{response.StatusCode})
 	switch code := response.StatusCode; {
 	case code == http.StatusNotModified && response.Request.Header.Get("If-None-Match") != "":
 		return errUnchanged

@@ -25,7 +25,7 @@ func (f *Fetcher) inMirror(mirrorPath string) (place string, open opener) {
 			return "", nil
 		}
 		address := strings.TrimRight(mirror, "/") + (&url.URL{Path: "/" + mirrorPath}).EscapedPath()
-		return redact(address), f.urlOpener(address)
+		return address, f.urlOpener(address)
 	}
 	folder, err := parseLocal(mirror)
 	if mirror == "" || err != nil {
@@ -44,7 +44,7 @@ func fileInMirror(dir, mirrorPath string) (string, error) {
 	return filepath.Abs(filepath.Join(dir, filepath.FromSlash(mirrorPath)))
 }
 
-// Mirrored is a source that was written to a mirror folder.
+// Mirrored is a source that was written to a mirror folder. It is for showing, and so has no token in it.
 type Mirrored struct {
 	Source string `json:"source"`
 	Digest string `json:"digest"`
@@ -64,9 +64,9 @@ func (f *Fetcher) WriteMirror(dir string) ([]Mirrored, error) {
 	written, digestAt := []Mirrored{}, map[string]string{}
 	for _, key := range slices.Sorted(maps.Keys(used)) {
 		source := used[key]
-		digest := source.tree.index.Digest
+		digest := source.tree.digest
 		if other, taken := digestAt[source.mirrorPath]; taken && other != digest {
-			return nil, fault.New(key, "another source with other content has the same place in a mirror, %s", source.mirrorPath).
+			return nil, fault.New(Redact(key), "another source with other content has the same place in a mirror, %s", Redact(source.mirrorPath)).
 				WithCure("use one address for both")
 		}
 		digestAt[source.mirrorPath] = digest
@@ -81,28 +81,28 @@ func (f *Fetcher) WriteMirror(dir string) ([]Mirrored, error) {
 		if err != nil {
 			return nil, err
 		}
-		written = append(written, Mirrored{Source: key, Digest: digest, Path: source.mirrorPath, Bytes: int64(data.Len())})
+		written = append(written, Mirrored{Source: Redact(key), Digest: digest, Path: Redact(source.mirrorPath), Bytes: int64(data.Len())})
 	}
 	return written, nil
 }
 
 // export writes a single file as it is, and anything else as a gzipped tar with one top folder.
 func (t *tree) export(out io.Writer) error {
-	if t.index.Single {
-		_, err := io.Copy(out, io.NewSectionReader(t.data, 0, t.index.Entries[0].Length))
-		return err
+	if t.isSingle {
+		return copyFile(out, t.zip.File[0], nil)
 	}
 	zipped := gzip.NewWriter(out)
 	archive := tar.NewWriter(zipped)
-	for _, e := range t.index.Entries {
-		header := &tar.Header{Typeflag: tar.TypeReg, Name: "source/" + e.Path, Size: e.Length, Mode: 0o644, Linkname: e.Link}
-		if e.Link != "" {
+	for _, f := range t.zip.File {
+		header := &tar.Header{Typeflag: tar.TypeReg, Name: "source/" + f.Name, Mode: 0o644,
+			Size: int64(f.UncompressedSize64), Linkname: t.links[f.Name]}
+		if isLink(f) {
 			header.Typeflag = tar.TypeSymlink
 		}
 		if err := archive.WriteHeader(header); err != nil {
 			return err
 		}
-		if _, err := io.Copy(archive, io.NewSectionReader(t.data, e.Offset, e.Length)); err != nil {
+		if err := copyFile(archive, f, nil); err != nil {
 			return err
 		}
 	}

@@ -60,6 +60,8 @@ type transientError struct {
 
 func (e transientError) Unwrap() error { return e.error }
 
+func (r Remote) label() string { return Redact(cmp.Or(r.Label, r.Key)) }
+
 func (r Remote) opener() opener {
 	if r.open != nil {
 		return r.open
@@ -92,23 +94,36 @@ func fileOpener(name string) opener {
 	}
 }
 
-// transfer brings a source into the cache, trying again with growing pauses after transient failures.
-func (f *Fetcher) transfer(ctx context.Context, remote Remote, open opener) (*tree, error) {
+// store brings a source into the cache, unless its last copy there is known to be current.
+func (f *Fetcher) store(ctx context.Context, remote Remote, open opener) (*tree, error) {
 	seen := f.cache.lastSeen(remote.Key)
-	cached, err := f.cache.open(seen.Digest)
+	t, err := f.cache.open(seen.Digest)
 	if err != nil || f.options.Update != nil && f.options.Update(remote.Key) {
 		seen.Validator = ""
 	}
-	meter := &meter{report: f.options.Report, task: "fetch " + cmp.Or(remote.Label, remote.Key)}
-	for try := 1; ; try++ {
-		t, err := f.try(ctx, remote, open, seen.Validator, meter)
-		if errors.Is(err, errUnchanged) {
-			t, err = cached, nil
+	err = f.transfer(ctx, remote, open, seen.Validator, func(content io.Reader, validator string) error {
+		stored, err := f.cache.store(content, remote.IsArchive || archiveNamePattern.MatchString(remote.MirrorPath))
+		if err == nil {
+			t = stored
+			f.cache.remember(remote.Key, sighting{Digest: t.digest, Validator: validator})
 		}
+		return err
+	})
+	return t, err
+}
+
+// keeper takes what a transfer brings. It is called again for each new try.
+type keeper func(content io.Reader, validator string) error
+
+// transfer gives a source to keep, unless validator still holds. After a transient failure it tries again.
+func (f *Fetcher) transfer(ctx context.Context, remote Remote, open opener, validator string, keep keeper) error {
+	meter := &meter{report: f.options.Report, task: "fetch " + remote.label()}
+	for try := 1; ; try++ {
+		err := transferOnce(ctx, open, validator, meter, keep)
 		transient, isTransient := errors.AsType[transientError](err)
 		if !isTransient || try == maxTries || transient.pause > maxPause || ctx.Err() != nil {
 			meter.end(err)
-			return t, cmp.Or(ctx.Err(), explainDamage(err))
+			return cmp.Or(ctx.Err(), explainDamage(err))
 		}
 		pause := f.backoff << (try - 1)
 		meter.step(fmt.Sprintf("trying again: %v", transient.error))
@@ -119,25 +134,23 @@ func (f *Fetcher) transfer(ctx context.Context, remote Remote, open opener) (*tr
 	}
 }
 
-func (f *Fetcher) try(ctx context.Context, remote Remote, open opener, validator string, meter *meter) (*tree, error) {
+func transferOnce(ctx context.Context, open opener, validator string, meter *meter, keep keeper) error {
 	body, err := open(ctx, validator)
-	if err != nil {
-		return nil, err
+	if errors.Is(err, errUnchanged) {
+		return nil
+	} else if err != nil {
+		return err
 	}
 	defer body.Close()
 	if body.size > maxDownloadSize {
-		return nil, &limitError{"the download", maxDownloadSize}
+		return &limitError{"the download", maxDownloadSize}
 	}
 	var content io.Reader = body
 	if !body.isFile {
 		meter.done, meter.total = 0, body.size
 		content = io.TeeReader(body, meter)
 	}
-	t, err := f.cache.store(content, remote.IsArchive || archiveNamePattern.MatchString(remote.MirrorPath))
-	if err == nil {
-		f.cache.remember(remote.Key, sighting{Digest: t.index.Digest, Validator: body.validator})
-	}
-	return t, err
+	return keep(content, body.validator)
 }
 
 // damage is an archive that is cut short or corrupt.

@@ -1,164 +1,147 @@
 package source
 
 import (
+	"archive/zip"
+	"crypto/sha256"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
+	"maps"
+	"os"
 	"path"
 	"slices"
 	"strings"
-	"time"
 )
 
-// tree is a pack seen as a file system. Nothing in it can reach the disk, since links are resolved in its index.
+var errCorrupt = errors.New("the cache entry is corrupt")
+
+// tree is a pack seen as a file system. Nothing in it can reach the disk, since links are resolved within it.
 type tree struct {
-	data  io.ReaderAt
-	index *index
-	nodes map[string]*node
+	// zip lists each path once, in sorted order.
+	zip      *zip.Reader
+	links    map[string]string
+	isSingle bool
+	digest   string
+	// The pack is either the named file, or data.
+	file string
+	data []byte
 }
 
-// node is a file, link or folder of a tree.
-type node struct {
-	entry
-	isDir    bool
-	children []fs.DirEntry
-}
-
-func newTree(data io.ReaderAt, index *index) *tree {
-	t := &tree{data: data, index: index, nodes: map[string]*node{".": {entry: entry{Path: "."}, isDir: true}}}
-	for _, e := range index.Entries {
-		t.add(&node{entry: e})
+func newTree(pack io.ReaderAt, size int64) (*tree, error) {
+	archive, err := zip.NewReader(pack, size)
+	if err != nil {
+		return nil, errCorrupt
 	}
-	return t
-}
-
-func (t *tree) add(n *node) {
-	t.nodes[n.Path] = n
-	dir := path.Dir(n.Path)
-	if t.nodes[dir] == nil {
-		t.add(&node{entry: entry{Path: dir}, isDir: true})
+	// As when an archive is unpacked, the last entry of a name wins.
+	byName := map[string]*zip.File{}
+	for _, f := range archive.File {
+		name := f.Name
+		if original := byName[f.Comment]; original != nil && !isLink(f) {
+			*f = *original
+		}
+		f.Name, byName[name] = strings.TrimPrefix(name, archive.Comment), f
 	}
-	t.nodes[dir].children = append(t.nodes[dir].children, n)
+	archive.File = slices.SortedFunc(maps.Values(byName), func(a, b *zip.File) int { return strings.Compare(a.Name, b.Name) })
+	t := &tree{zip: archive, links: map[string]string{}, isSingle: archive.Comment == singleMark}
+	for _, f := range archive.File {
+		if isLink(f) {
+			t.links[f.Name] = f.Comment
+		}
+	}
+	return t, nil
 }
 
-// resolve follows the links in name; one at its end only if followLast.
-func (t *tree) resolve(name string, followLast bool) (string, error) {
+func isLink(f *zip.File) bool { return f.Mode()&fs.ModeSymlink != 0 }
+
+func treeIn(file *os.File) (*tree, error) {
+	info, err := file.Stat()
+	if err != nil {
+		return nil, err
+	}
+	return newTree(file, info.Size())
+}
+
+// openTree opens the pack in a file, and goes on reading from it. It does not check the digest.
+func openTree(name, digest string) (*tree, error) {
+	file, err := os.Open(name)
+	if err != nil {
+		return nil, err
+	}
+	t, err := treeIn(file)
+	if err != nil {
+		_ = file.Close()
+		return nil, err
+	}
+	t.file, t.digest = name, digest
+	return t, nil
+}
+
+// sum reads every file to compute the digest. An archive's covers names, bytes and link targets, so compression,
+// order, times and modes do not count. A single file's is that of sha256sum. Locks hold these, so they never change.
+func (t *tree) sum() (string, error) {
+	listing, buffer := sha256.New(), make([]byte, 64<<10)
+	// Hard links share an offset, and so are read once.
+	sums := map[int64][]byte{}
+	for _, f := range t.zip.File {
+		offset, err := f.DataOffset()
+		if err == nil && sums[offset] == nil && !isLink(f) {
+			content := sha256.New()
+			err = copyFile(content, f, buffer)
+			sums[offset] = content.Sum(nil)
+		}
+		if err != nil {
+			return "", errCorrupt
+		}
+		if t.isSingle {
+			return fmt.Sprintf("sha256:%x", sums[offset]), nil
+		}
+		fmt.Fprintf(listing, "%s\x00%x\x00%s\x00", f.Name, sums[offset], t.links[f.Name])
+	}
+	return fmt.Sprintf("sha256:%x", listing.Sum(nil)), nil
+}
+
+func copyFile(out io.Writer, f *zip.File, buffer []byte) error {
+	content, err := f.Open()
+	if err != nil {
+		return err
+	}
+	defer content.Close()
+	_, err = io.CopyBuffer(out, content, buffer)
+	return err
+}
+
+// resolve follows the links in name. What it leads to may not exist.
+func (t *tree) resolve(name string) (string, error) {
 	if !fs.ValidPath(name) {
 		return "", &fs.PathError{Op: "open", Path: name, Err: ErrOutside}
 	}
-	if n := t.nodes[name]; n != nil && n.Link == "" {
+	if len(t.links) == 0 {
 		return name, nil
 	}
-	at, rest, links := ".", strings.Split(name, "/"), 0
+	at, rest, followed := ".", strings.Split(name, "/"), 0
 	for len(rest) > 0 {
 		next := path.Join(at, rest[0])
 		rest = rest[1:]
-		var err error
-		switch n := t.nodes[next]; {
-		case next == "..":
-			err = ErrOutside
-		case n == nil:
-			err = fs.ErrNotExist
-		case n.Link == "", len(rest) == 0 && !followLast:
+		switch target := t.links[next]; {
+		case next == "..", path.IsAbs(target):
+			return "", &fs.PathError{Op: "open", Path: name, Err: ErrOutside}
+		case target == "":
 			at = next
-		case path.IsAbs(n.Link):
-			err = ErrOutside
-		case links == maxLinkDepth:
-			err = errors.New("its links form a loop")
+		case followed == maxLinkDepth:
+			return "", &fs.PathError{Op: "open", Path: name, Err: errors.New("its links form a loop")}
 		default:
-			links++
-			rest = append(strings.Split(n.Link, "/"), rest...)
-		}
-		if err != nil {
-			return "", &fs.PathError{Op: "open", Path: name, Err: err}
+			followed++
+			rest = append(strings.Split(target, "/"), rest...)
 		}
 	}
 	return at, nil
 }
 
-func (t *tree) find(name string, followLast bool) (*node, error) {
-	resolved, err := t.resolve(name, followLast)
-	if err != nil {
-		return nil, err
-	}
-	found := *t.nodes[resolved]
-	found.Path = name
-	return &found, nil
-}
-
 func (t *tree) Open(name string) (fs.File, error) {
-	n, err := t.find(name, true)
+	resolved, err := t.resolve(name)
 	if err != nil {
 		return nil, err
 	}
-	file := &openNode{SectionReader: io.NewSectionReader(t.data, n.Offset, n.Length), node: n, unread: slices.Clone(n.children)}
-	slices.SortFunc(file.unread, func(a, b fs.DirEntry) int { return strings.Compare(a.Name(), b.Name()) })
-	return file, nil
-}
-
-func (t *tree) Lstat(name string) (fs.FileInfo, error) {
-	n, err := t.find(name, false)
-	if err != nil {
-		return nil, err
-	}
-	return n, nil
-}
-
-func (t *tree) ReadLink(name string) (string, error) {
-	n, err := t.find(name, false)
-	if err != nil {
-		return "", err
-	}
-	if n.Link == "" {
-		return "", &fs.PathError{Op: "readlink", Path: name, Err: fs.ErrInvalid}
-	}
-	return n.Link, nil
-}
-
-func (n *node) Name() string               { return path.Base(n.Path) }
-func (n *node) Size() int64                { return n.Length }
-func (n *node) IsDir() bool                { return n.isDir }
-func (n *node) ModTime() time.Time         { return time.Time{} }
-func (n *node) Sys() any                   { return nil }
-func (n *node) Type() fs.FileMode          { return n.Mode().Type() }
-func (n *node) Info() (fs.FileInfo, error) { return n, nil }
-
-func (n *node) Mode() fs.FileMode {
-	switch {
-	case n.isDir:
-		return fs.ModeDir | 0o555
-	case n.Link != "":
-		return fs.ModeSymlink | 0o444
-	}
-	return 0o444
-}
-
-type openNode struct {
-	*io.SectionReader
-	node   *node
-	unread []fs.DirEntry
-}
-
-func (f *openNode) Stat() (fs.FileInfo, error) { return f.node, nil }
-func (f *openNode) Close() error               { return nil }
-
-func (f *openNode) Read(p []byte) (int, error) {
-	if f.node.isDir {
-		return 0, &fs.PathError{Op: "read", Path: f.node.Path, Err: errors.New("it is a folder")}
-	}
-	return f.SectionReader.Read(p)
-}
-
-func (f *openNode) ReadDir(count int) ([]fs.DirEntry, error) {
-	switch {
-	case !f.node.isDir:
-		return nil, &fs.PathError{Op: "readdir", Path: f.node.Path, Err: errors.New("it is not a folder")}
-	case count > 0 && len(f.unread) == 0:
-		return nil, io.EOF
-	case count <= 0 || count > len(f.unread):
-		count = len(f.unread)
-	}
-	entries := f.unread[:count]
-	f.unread = f.unread[count:]
-	return entries, nil
+	return t.zip.Open(resolved)
 }

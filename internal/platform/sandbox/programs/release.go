@@ -2,6 +2,7 @@ package programs
 
 import (
 	"archive/tar"
+	"bytes"
 	"compress/gzip"
 	"context"
 	"crypto/sha256"
@@ -9,19 +10,16 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net/http"
 	"os"
 	"path"
 	"path/filepath"
 	"runtime"
 	"strings"
-	"time"
 
-	"github.com/kfctl/kfctl/internal/progress"
+	"github.com/kfctl/kfctl/internal/source"
 )
 
-// silence is how long a server may send nothing.
-const silence = 30 * time.Second
+const maxChecksumsSize = 1 << 20
 
 // Where the projects publish, as HOST/PATH.
 const (
@@ -30,59 +28,49 @@ const (
 	etcdArchive       = "etcd-" + EtcdVersion + "-linux-" + runtime.GOARCH + ".tar.gz"
 )
 
-// origin is the mirror or the hosts themselves.
-type origin struct {
-	client *http.Client
-	prefix string
-	report progress.Reporter
-}
-
 func fromRelease(ctx context.Context, opts Options, work, bin string) error {
 	if runtime.GOOS != "linux" {
 		return errors.New("there is one for Linux only")
 	}
-	var origins []origin
-	if isURL := strings.Contains(opts.Mirror, "://"); isURL && !opts.Offline {
-		origins = append(origins, origin{http.DefaultClient, strings.TrimSuffix(opts.Mirror, "/") + "/", opts.Report})
-	} else if !isURL && opts.Mirror != "" {
-		origins = append(origins, origin{&http.Client{Transport: http.NewFileTransport(http.Dir(opts.Mirror))}, "file:///", opts.Report})
-	}
+	sources := source.Options{CacheDir: opts.CacheDir, Mirror: opts.Mirror, Offline: opts.Offline, Report: opts.Report}
+	err := fetchAll(ctx, source.New(sources, nil), work, bin)
 	// Few mirrors hold these programs, so a mirror does not rule the hosts out.
-	if !opts.Offline {
-		origins = append(origins, origin{http.DefaultClient, "https://", opts.Report})
-	}
-	err := errOffline
-	for _, o := range origins {
-		if err = o.fetchAll(ctx, work, bin); err == nil {
-			break
-		}
+	if err != nil && opts.Mirror != "" && !opts.Offline {
+		sources.Mirror = ""
+		err = fetchAll(ctx, source.New(sources, nil), work, bin)
 	}
 	return err
 }
 
-func (o origin) fetchAll(ctx context.Context, work, bin string) error {
+func fetchAll(ctx context.Context, fetcher *source.Fetcher, work, bin string) error {
 	for _, name := range []string{APIServer, ControllerManager, Scheduler} {
-		if err := o.fetch(ctx, kubernetesRelease+name, kubernetesRelease+name+".sha256", bin); err != nil {
+		if err := fetch(ctx, fetcher, kubernetesRelease+name, kubernetesRelease+name+".sha256", bin); err != nil {
 			return err
 		}
 	}
-	if err := o.fetch(ctx, etcdRelease+etcdArchive, etcdRelease+"SHA256SUMS", work); err != nil {
+	if err := fetch(ctx, fetcher, etcdRelease+etcdArchive, etcdRelease+"SHA256SUMS", work); err != nil {
 		return err
 	}
 	return extract(filepath.Join(work, etcdArchive), Etcd, bin)
 }
 
 // fetch downloads a file into dir, and checks it against its published checksum.
-func (o origin) fetch(ctx context.Context, address, checksums, dir string) error {
-	name := path.Base(address)
-	var published strings.Builder
-	if err := o.download(ctx, checksums, &published); err != nil {
+func fetch(ctx context.Context, fetcher *source.Fetcher, address, checksums, dir string) error {
+	var published bytes.Buffer
+	err := fetcher.Download(ctx, "https://"+checksums, func(content io.Reader) error {
+		published.Reset()
+		_, err := published.ReadFrom(io.LimitReader(content, maxChecksumsSize))
+		return err
+	})
+	if err != nil {
 		return err
 	}
-	digest := sha256.New()
-	if err := writeProgram(filepath.Join(dir, name), func(w io.Writer) error {
-		return o.download(ctx, address, io.MultiWriter(w, digest))
-	}); err != nil {
+	name, digest := path.Base(address), sha256.New()
+	err = fetcher.Download(ctx, "https://"+address, func(content io.Reader) error {
+		digest.Reset()
+		return writeProgram(filepath.Join(dir, name), io.TeeReader(content, digest))
+	})
+	if err != nil {
 		return err
 	}
 	sum := hex.EncodeToString(digest.Sum(nil))
@@ -92,37 +80,6 @@ func (o origin) fetch(ctx context.Context, address, checksums, dir string) error
 		}
 	}
 	return fmt.Errorf("%s does not match the checksum in %s", address, checksums)
-}
-
-func (o origin) download(ctx context.Context, address string, w io.Writer) error {
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	watchdog := time.AfterFunc(silence, func() { cancel(fmt.Errorf("no answer for %s", silence)) })
-	defer watchdog.Stop()
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, o.prefix+address, nil)
-	if err != nil {
-		return err
-	}
-	response, err := o.client.Do(request)
-	if err != nil {
-		return err
-	}
-	defer response.Body.Close()
-	if response.StatusCode != http.StatusOK {
-		return fmt.Errorf("%s: %s", request.URL.Redacted(), response.Status)
-	}
-	event := progress.Event{Task: task, Detail: path.Base(address), Total: max(0, response.ContentLength), Bytes: true}
-	for {
-		n, err := io.CopyN(w, response.Body, 256<<10)
-		if errors.Is(err, io.EOF) {
-			return nil
-		} else if err != nil {
-			return fmt.Errorf("%s: %w", address, err)
-		}
-		watchdog.Reset(silence)
-		event.Done += n
-		o.report.Send(event)
-	}
 }
 
 // extract copies one program out of an archive. The archive has no say in where it goes.
@@ -142,18 +99,16 @@ func extract(archive, name, dir string) error {
 			return fmt.Errorf("no %s in %s: %w", name, filepath.Base(archive), err)
 		}
 		if entry.Typeflag == tar.TypeReg && path.Base(entry.Name) == name {
-			return writeProgram(filepath.Join(dir, name), func(w io.Writer) error {
-				_, err := io.Copy(w, entries)
-				return err
-			})
+			return writeProgram(filepath.Join(dir, name), entries)
 		}
 	}
 }
 
-func writeProgram(path string, fill func(io.Writer) error) error {
+func writeProgram(path string, content io.Reader) error {
 	file, err := os.OpenFile(path, os.O_CREATE|os.O_TRUNC|os.O_WRONLY, 0o755)
 	if err != nil {
 		return err
 	}
-	return errors.Join(fill(file), file.Close())
+	_, err = io.Copy(file, content)
+	return errors.Join(err, file.Close())
 }

@@ -1,0 +1,25 @@
+package source
+
+import (
+	"context"
+	"io"
+)
+
+// Download gives keep what a URL serves, neither unpacked, cached nor locked. It heeds the mirror and Offline.
+// After a transient failure, keep is called again from the start.
+func (f *Fetcher) Download(ctx context.Context, address string, keep func(io.Reader) error) error {
+	a, err := parse(address)
+	if err != nil {
+		return err
+	}
+	remote := Remote{Key: a.key, MirrorPath: a.mirrorPath, open: f.urlOpener(a.url)}
+	err = f.locate(remote, func(open opener) error {
+		return f.transfer(ctx, remote, open, "", func(content io.Reader, _ string) error {
+			return keep(limit(content, "the download", maxDownloadSize))
+		})
+	})
+	if err != nil {
+		return describe(a.key, err)
+	}
+	return nil
+}

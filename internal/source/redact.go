@@ -1,0 +1,52 @@
+package source
+
+import (
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/kfctl/kfctl/internal/fault"
+)
+
+var (
+	userInfoPattern = regexp.MustCompile(`(?i)(https?://|://[^/@:]*:)[^/]*@`)
+	// mirroredQueryPattern matches a query as MirrorPath spells it, also once that is part of a URL.
+	mirroredQueryPattern = regexp.MustCompile(`@[^/@\s]*%(25)?3D[^/\s:]*`)
+)
+
+// publicParameters only say what to fetch. Any other part of a query may be a token, whatever its name.
+var publicParameters = []string{"ref", "version", "timeout", "submodules", "raw", "inline", "format"}
+
+// Redact hides the credentials in an address, a key of the lock or a path in a mirror, so that it can be shown.
+func Redact(text string) string {
+	text = redactMirrorPaths(userInfoPattern.ReplaceAllString(text, "${1}"+fault.Hidden+"@"))
+	if address, query, found := strings.Cut(text, "?"); found {
+		return address + "?" + redactQuery(query)
+	}
+	return text
+}
+
+func redactQuery(query string) string {
+	parameters := strings.Split(query, "&")
+	for i, parameter := range parameters {
+		switch name, value, _ := strings.Cut(parameter, "="); {
+		case parameter == "", slices.Contains(publicParameters, name):
+		case strings.Trim(value, "=") == "":
+			parameters[i] = fault.Hidden
+		default:
+			parameters[i] = name + "=" + fault.Hidden
+		}
+	}
+	return strings.Join(parameters, "&")
+}
+
+func redactMirrorPaths(text string) string {
+	return mirroredQueryPattern.ReplaceAllStringFunc(text, func(match string) string {
+		query, err := url.QueryUnescape(strings.ReplaceAll(match[1:], "%25", "%"))
+		if err == nil && redactQuery(query) == query {
+			return match
+		}
+		return "@" + fault.Hidden
+	})
+}
