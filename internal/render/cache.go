@@ -1,8 +1,10 @@
 package render
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"encoding/binary"
+	"encoding/gob"
 	"fmt"
 	"hash/crc32"
 	"io/fs"
@@ -14,11 +16,11 @@ import (
 	"sync"
 	"time"
 
+	"github.com/kfctl/kfctl/internal/render/kustomize"
 	"github.com/kfctl/kfctl/internal/render/view"
 )
 
 const (
-	entryMagic = "kfctl rendered 1\n"
 	// maxVariants is how many results one input keeps, for apps that differ in a parameter.
 	maxVariants = 6
 	unusedAfter = 30 * 24 * time.Hour
@@ -29,6 +31,14 @@ var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 // cache has a folder for each input, and in it a file for each trace that the input has had.
 // It only saves time, so an entry that cannot be read or written counts as absent.
 type cache struct{ dir string }
+
+// entry is what one input rendered to, and all that was read for it. Its file is a gob and a checksum.
+type entry struct {
+	Trace []view.Sight
+	Vars  kustomize.Vars
+	// Objects are as codec gives them.
+	Objects []byte
+}
 
 type slot struct{ dir string }
 
@@ -52,53 +62,49 @@ var program = sync.OnceValue(func() string {
 })
 
 // load returns the newest entry whose trace still holds.
-func (s slot) load(holds func([]view.Sight) bool) (result, bool) {
+func (s slot) load(holds func([]view.Sight) bool) (entry, bool) {
 	for _, info := range newestFirst(s.dir) {
 		if !strings.HasPrefix(info.Name(), program()) {
 			continue
 		}
 		name := filepath.Join(s.dir, info.Name())
-		body, ok := readEntry(name)
+		cached, ok := readEntry(name)
 		if !ok {
 			_ = os.Remove(name)
 			continue
 		}
-		in := &reader{rest: body}
-		if trace := in.trace(); in.failed || !holds(trace) {
-			continue
-		}
-		if cached := in.result(); !in.failed {
+		if holds(cached.Trace) {
 			if now := time.Now(); now.Sub(info.ModTime()) > time.Hour {
 				_, _ = os.Chtimes(name, now, now), os.Chtimes(s.dir, now, now)
 			}
 			return cached, true
 		}
 	}
-	return result{}, false
+	return entry{}, false
 }
 
-func readEntry(name string) (body string, ok bool) {
+func readEntry(name string) (cached entry, ok bool) {
 	data, err := os.ReadFile(name)
 	end := len(data) - crc32.Size
 	if err != nil || end < 0 || crc32.Checksum(data[:end], castagnoli) != binary.BigEndian.Uint32(data[end:]) {
-		return "", false
+		return entry{}, false
 	}
-	return strings.CutPrefix(string(data[:end]), entryMagic)
+	err = gob.NewDecoder(bytes.NewReader(data)).Decode(&cached)
+	return cached, err == nil
 }
 
-func (s slot) store(trace []view.Sight, built result) {
-	out := &writer{data: []byte(entryMagic)}
-	out.trace(trace)
-	name := program() + "-" + shortHash(out.data)
-	if out.result(built); out.failed || os.MkdirAll(s.dir, 0o700) != nil {
+func (s slot) store(built entry) {
+	var out bytes.Buffer
+	if gob.NewEncoder(&out).Encode(built) != nil || os.MkdirAll(s.dir, 0o700) != nil {
 		return
 	}
+	name := program() + "-" + shortHash(fmt.Append(nil, built.Trace))
 	// No sync: the checksum catches what a crash leaves.
 	file, err := os.CreateTemp(s.dir, "*.tmp")
 	if err != nil {
 		return
 	}
-	_, err = file.Write(binary.BigEndian.AppendUint32(out.data, crc32.Checksum(out.data, castagnoli)))
+	_, err = file.Write(binary.BigEndian.AppendUint32(out.Bytes(), crc32.Checksum(out.Bytes(), castagnoli)))
 	if file.Close() != nil || err != nil || os.Rename(file.Name(), filepath.Join(s.dir, name)) != nil {
 		_ = os.Remove(file.Name())
 	}

@@ -2,8 +2,6 @@ package render
 
 import (
 	"bytes"
-	"cmp"
-	"context"
 	"path"
 	"slices"
 	"strings"
@@ -18,7 +16,6 @@ import (
 
 // folderReader gathers the objects of a file, or of all the manifests below a folder.
 type folderReader struct {
-	ctx     context.Context
 	files   *view.View
 	visited map[view.Place]bool
 	found   int
@@ -26,12 +23,13 @@ type folderReader struct {
 	faults  fault.List
 }
 
-func readPlain(ctx context.Context, files *view.View, start view.Place) ([]*object.Object, error) {
-	r := &folderReader{ctx: ctx, files: files, visited: map[view.Place]bool{}}
-	if r.read(start, true); r.found == 0 && len(r.faults) == 0 {
+func readPlain(files *view.View, start view.Place) ([]*object.Object, error) {
+	r := &folderReader{files: files, visited: map[view.Place]bool{}}
+	r.read(start, true)
+	if r.found == 0 && len(r.faults) == 0 {
 		return nil, fault.New(files.Name(start), "the folder has no .yaml, .yml or .json file")
 	}
-	return r.objects, cmp.Or(ctx.Err(), r.faults.Err())
+	return r.objects, r.faults.Err()
 }
 
 func (r *folderReader) read(written view.Place, isStart bool) {
@@ -40,7 +38,7 @@ func (r *folderReader) read(written view.Place, isStart bool) {
 	switch {
 	case err != nil && isManifest:
 		r.faults.Add(r.files.Source(written.Source).Fault(written.Path, err))
-	case err != nil, r.visited[place], r.ctx.Err() != nil:
+	case err != nil, r.visited[place]:
 	case isDir:
 		r.visited[place] = true
 		r.readFolder(place)

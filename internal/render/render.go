@@ -2,21 +2,22 @@
 package render
 
 import (
+	"cmp"
 	"context"
-	"fmt"
 	"path"
 	"path/filepath"
 	"runtime"
 	"slices"
-	"sync"
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/errgroup"
 	"sigs.k8s.io/kustomize/api/konfig"
 
 	"github.com/kfctl/kfctl/internal/fault"
 	"github.com/kfctl/kfctl/internal/object"
 	"github.com/kfctl/kfctl/internal/render/budget"
+	"github.com/kfctl/kfctl/internal/render/codec"
 	"github.com/kfctl/kfctl/internal/render/kustomize"
 	"github.com/kfctl/kfctl/internal/render/view"
 	"github.com/kfctl/kfctl/internal/source"
@@ -75,27 +76,37 @@ type result struct {
 	vars    kustomize.Vars
 }
 
-// Render returns the objects of all inputs, in their order, or all their faults.
-func (r *Renderer) Render(ctx context.Context, inputs []Input) ([]*object.Object, error) {
-	return budget.Run(ctx, limits, "the app", func(ctx context.Context, watch *budget.Watch) ([]*object.Object, error) {
-		return r.renderAll(ctx, watch, inputs)
-	})
-}
-
-// limits are stated in docs/limits.md. The memory is for all inputs together.
+// limits are stated in docs/limits.md. The memory is for each input's build, and for the objects of all together.
 var limits = budget.For(2 * time.Minute)
 
-func (r *Renderer) renderAll(ctx context.Context, watch *budget.Watch, inputs []Input) ([]*object.Object, error) {
+// maxChildren bounds the builds at one time, since each has a process with a limit of its own.
+const maxChildren = 4
+
+// run is one call of Render.
+type run struct {
+	*Renderer
+	children pool
+	memory   budget.Gauge
+}
+
+// Render returns the objects of all inputs, in their order, or all their faults.
+func (r *Renderer) Render(ctx context.Context, inputs []Input) ([]*object.Object, error) {
+	this := &run{Renderer: r, memory: limits.NewGauge()}
+	defer this.memory.Release()
+	defer this.children.close()
 	results, errs := make([]result, len(inputs)), make([]error, len(inputs))
-	inParallel(len(inputs), func(i int) {
-		if errs[i] = ctx.Err(); errs[i] == nil {
-			results[i], errs[i] = r.renderOne(ctx, watch, inputs[i])
-		}
-	})
-	if err := gather(errs); err != nil {
-		return nil, err
+	var group errgroup.Group
+	group.SetLimit(min(runtime.GOMAXPROCS(0), maxChildren))
+	for i, in := range inputs {
+		group.Go(func() error {
+			results[i], errs[i] = this.renderOne(ctx, in)
+			return errs[i]
+		})
 	}
-	if err := r.shareVars(ctx, watch, inputs, results); err != nil {
+	if group.Wait() != nil {
+		return nil, cmp.Or(ctx.Err(), gather(errs))
+	}
+	if err := this.shareVars(ctx, inputs, results); err != nil {
 		return nil, err
 	}
 	var objects []*object.Object
@@ -106,19 +117,6 @@ func (r *Renderer) renderAll(ctx context.Context, watch *budget.Watch, inputs []
 		objects = append(objects, result.objects...)
 	}
 	return objects, nil
-}
-
-func inParallel(count int, work func(i int)) {
-	var next atomic.Int64
-	var workers sync.WaitGroup
-	for range min(count, runtime.GOMAXPROCS(0)+1) { // one more, for while another waits on a download
-		workers.Go(func() {
-			for i := int(next.Add(1)) - 1; i < count; i = int(next.Add(1)) - 1 {
-				work(i)
-			}
-		})
-	}
-	workers.Wait()
 }
 
 // gather lists each fault once, though inputs that share a base all meet it.
@@ -136,27 +134,25 @@ func gather(errs []error) error {
 	return faults.Err()
 }
 
-func (r *Renderer) renderOne(ctx context.Context, watch *budget.Watch, in Input) (result, error) {
-	newView := func() *view.View { return view.New(r.fetcher, in.Content, in.Overrides) }
-	slot := r.cache.slot(in.Kind, in.Content.Digest, in.Content.Path, in.Content.String(), in.Group != "", in.Unrestricted)
-	if cached, found := slot.load(func(trace []view.Sight) bool { return newView().Replay(ctx, trace) }); found {
-		return cached, nil
+func (r *run) renderOne(ctx context.Context, in Input) (result, error) {
+	if err := cmp.Or(ctx.Err(), r.memory.Check("the app")); err != nil {
+		return result{}, err
 	}
-	r.builds.Add(1)
-	var built result
-	var err error
-	files, start := newView(), view.Place{Path: in.Content.Path}
-	defer watch.Start(in.Content.String(), files.IsFetching)()
-	switch in.Kind {
-	case Plain:
-		built.objects, err = readPlain(ctx, files, start)
-	case Kustomize:
-		built.objects, built.vars, err = kustomize.Build(ctx, files, start, kustomize.Options{AsResource: in.Group != "", Unrestricted: in.Unrestricted})
-	default:
-		err = fmt.Errorf("%s: no renderer for the kind %q", in.Component, in.Kind)
+	sources, where := remotes{ctx, r.fetcher}, in.Content.String()
+	options := kustomize.Options{AsResource: in.Group != "", Unrestricted: in.Unrestricted}
+	slot := r.cache.slot(in.Kind, in.Content.Digest, in.Content.Path, where, options)
+	built, isCached := slot.load(func(trace []view.Sight) bool {
+		return view.New(sources, in.Content, in.Overrides).Replay(trace)
+	})
+	if !isCached {
+		r.builds.Add(1)
+		var err error
+		built, err = r.children.build(ctx, sources, where, job{in.Kind, in.Content.Handle(), in.Overrides, options})
+		if err != nil {
+			return result{}, err
+		}
+		slot.store(built)
 	}
-	if err == nil {
-		slot.store(files.Trace(), built)
-	}
-	return built, err
+	objects, err := codec.Decode(built.Objects)
+	return result{objects, built.Vars}, err
 }

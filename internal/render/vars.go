@@ -4,13 +4,12 @@ import (
 	"context"
 
 	"github.com/kfctl/kfctl/internal/object"
-	"github.com/kfctl/kfctl/internal/render/budget"
 	"github.com/kfctl/kfctl/internal/render/kustomize"
 	"github.com/kfctl/kfctl/internal/source"
 )
 
 // shareVars fills in the vars that one input of a group uses and another defines, as one build of them all would.
-func (r *Renderer) shareVars(ctx context.Context, watch *budget.Watch, inputs []Input, results []result) error {
+func (r *run) shareVars(ctx context.Context, inputs []Input, results []result) error {
 	groups := map[string][]result{}
 	for i, in := range inputs {
 		if in.Group != "" {
@@ -24,7 +23,7 @@ func (r *Renderer) shareVars(ctx context.Context, watch *budget.Watch, inputs []
 			objects, vars = append(objects, member.objects...), append(vars, member.vars)
 		}
 		err := kustomize.ShareVars(objects, vars, func(files map[string][]byte) ([]*object.Object, error) {
-			built, err := r.renderOne(ctx, watch, Input{Kind: Kustomize, Content: source.InMemory("vars", files)})
+			built, err := r.renderOne(ctx, Input{Kind: Kustomize, Content: source.InMemory("vars", files)})
 			return built.objects, err
 		})
 		if err != nil {

@@ -133,7 +133,7 @@ func TestSoakEveryLimitHoldsInOneGigabyte(t *testing.T) {
 			times(300, strings.Replace(thing, "name: a", "name: aTHIS", 1)+"---\n")), func(p *project) { p.write("in/p.yaml", wideThing("a", 100_000)) })},
 		{"replacements", memory, asKustomization("replacements:\n"+times(40,
 			"- {source: {kind: Thing, fieldPath: spec}, targets: [{select: {kind: Thing}, fieldPaths: [spec.cTHIS], options: {create: true}}]}\n"), thing+"spec: {a: b}\n")},
-		{"vars", "vars could make one text longer", asKustomization("vars: [{name: V, objref: {apiVersion: example.com/v1, kind: Thing, name: a}, fieldref: {fieldPath: spec.a}}]",
+		{"vars", memory, asKustomization("vars: [{name: V, objref: {apiVersion: example.com/v1, kind: Thing, name: a}, fieldref: {fieldPath: spec.a}}]",
 			longThing+"---\n{apiVersion: v1, kind: A, metadata: {name: b, annotations: {a: '"+strings.Repeat("$(V)", 100_000)+"'}}}")},
 		{"time of a build", duration, asKustomization("patches:\n"+strings.Repeat("- {target: {kind: Thing}, patch: '- {op: add, path: /a, value: b}'}\n", 5000),
 			times(1000, strings.Replace(thing, "name: a", "name: aTHIS", 1)+"---\n"))},

@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/kustomize/api/konfig"
 	"sigs.k8s.io/yaml"
 
+	"github.com/kfctl/kfctl/internal/object"
 	"github.com/kfctl/kfctl/internal/object/edit"
 	"github.com/kfctl/kfctl/internal/render/kustomize"
 	"github.com/kfctl/kfctl/internal/render/plain"
@@ -189,7 +190,9 @@ func (r *reader) note(configMap, key, preset string) (value string, differs bool
 }
 
 func (r *reader) replace(file *source.Content, content map[string]any) {
-	r.found.Files[file.Path], _ = yaml.Marshal(content) // It was read from YAML.
+	// sigs.k8s.io/yaml's own Marshal would fold or refuse some control characters.
+	text, _ := object.MarshalForYAML(content) // It was read from YAML.
+	r.found.Files[file.Path], _ = yaml.JSONToYAML(text)
 }
 
 func read(file *source.Content) []byte {

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 
 	jsonpatch "gopkg.in/evanphx/json-patch.v4"
@@ -100,6 +101,8 @@ func Apply(patches []Patch, objects []*object.Object) ([]*object.Object, error) 
 			added, err := p.apply(o)
 			if err != nil {
 				faults.Add(fault.New(p.where, "cannot patch %s: %w", o.ID(), err))
+			} else {
+				faults.Add(plain.CheckSecret(p.where, o))
 			}
 			if growth += added; growth > maxGrowth {
 				faults.Add(fault.New(p.where, "with this patch, the patches add more than the limit of %d MiB", maxGrowth>>20).WithCure("Narrow its target."))
@@ -135,13 +138,16 @@ func (p Patch) apply(o *object.Object) (added int, err error) {
 	case err != nil && o.ID().GroupKind() == object.Secret:
 		return 0, errShape // The libraries' messages quote the values.
 	case err != nil:
-		return 0, err
+		return 0, errors.New(dumpPattern.ReplaceAllString(err.Error(), "an item"))
 	case content == nil:
 		return 0, errShape
 	}
 	o.Object = content
 	return len(patched) - len(original), nil
 }
+
+// dumpPattern matches the libraries' quotes of a part of the object, such as a variable with its value.
+var dumpPattern = regexp.MustCompile(`(?s)(map: )?\[?map\[.*\]`)
 
 var errShape = errors.New("the patch does not fit the object")
 

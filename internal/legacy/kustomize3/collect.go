@@ -27,6 +27,8 @@ type collector struct {
 	overrides map[string]string
 
 	files map[string][]byte
+	// size is the bytes read so far.
+	size int
 	// params holds the first value seen for each key of those env files.
 	params map[string]string
 	// imageFields come from the configurations read so far.
@@ -158,6 +160,10 @@ func (c *collector) reference(from string, reference *string, prepare preparatio
 	if err != nil {
 		return err
 	}
+	c.size += len(data)
+	if c.size > maxSize {
+		return tooLarge(from)
+	}
 	c.files[name], err = prepare(name, data)
 	return err
 }
@@ -243,10 +249,13 @@ func (c *collector) envFile(name string, data []byte) ([]byte, error) {
 	return kustomize.EditEnv(data, func(v kustomize.Variable) (string, bool) {
 		value := os.Getenv(v.Key)
 		if !v.Bare || value == "" {
-			return "", false
+			return "", v.Bare
 		}
 		c.findings.Add(fault.Warn(name, "the line %q takes its value from your environment", v.Key).WithCure("Write %s=VALUE there.", v.Key))
-		return value, !strings.Contains(value, "\n")
+		if strings.Contains(value, "\n") {
+			value = ""
+		}
+		return value, true
 	}), nil
 }
 

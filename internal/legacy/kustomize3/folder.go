@@ -22,7 +22,13 @@ const (
 	stampFile    = ".kfctl-stamp"
 	stampVersion = 1
 	maxFiles     = 20_000
+	// maxSize bounds the files of one application, which are copied in memory. docs/limits.md states it.
+	maxSize = 100 << 20
 )
+
+func tooLarge(where string) error {
+	return fault.New(where, "the application's files are larger than the limit of %d MiB", maxSize>>20)
+}
 
 // stamp tells a folder that kfctl wrote and may replace from one that the user has edited.
 type stamp struct {
@@ -38,7 +44,7 @@ type Folders map[string]map[string][]byte
 // readTree returns all files in a folder, but for the folder at the path skip.
 func readTree(folder *source.Content, skip string) (map[string][]byte, error) {
 	files := map[string][]byte{}
-	visited := 0
+	visited, size := 0, 0
 	var walk func(dir string) error
 	walk = func(dir string) error {
 		entries, err := fs.ReadDir(folder.FS, folder.At(dir).Path)
@@ -56,8 +62,12 @@ func readTree(folder *source.Content, skip string) (map[string][]byte, error) {
 			default:
 				files[name], err = at.ReadFile("")
 			}
-			if visited++; err != nil {
+			visited, size = visited+1, size+len(files[name])
+			if err != nil {
 				return err
+			}
+			if size > maxSize {
+				return tooLarge(folder.String())
 			}
 		}
 		return nil

@@ -8,6 +8,7 @@ import (
 	"sigs.k8s.io/kustomize/api/types"
 	"sigs.k8s.io/yaml"
 
+	"github.com/kfctl/kfctl/internal/object"
 	"github.com/kfctl/kfctl/internal/render/kustomize"
 )
 
@@ -41,7 +42,11 @@ func encodeKustomization(k *types.Kustomization) ([]byte, error) {
 	} else {
 		k.Kind = types.KustomizationKind
 	}
-	return yaml.Marshal(k)
+	text, err := object.MarshalForYAML(k)
+	if err != nil {
+		return nil, err
+	}
+	return yaml.JSONToYAML(text)
 }
 
 // imageTransformer sets an image as `images:` used to: in every list of containers, and in the given fields.

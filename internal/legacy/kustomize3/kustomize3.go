@@ -40,40 +40,41 @@ type builder struct {
 	def     *kfdef.KfDef
 	view    *view
 	folders Folders
+	memory  budget.Gauge
 	// envOrders is by application.
 	envOrders map[string]envOrders
 }
 
-func newBuilder(ctx context.Context, fetcher *source.Fetcher, a *app.App, def *kfdef.KfDef) (*builder, error) {
+func newBuilder(ctx context.Context, fetcher *source.Fetcher, a *app.App, def *kfdef.KfDef, memory budget.Gauge) (*builder, error) {
 	disk, err := fetcher.Fetch(ctx, a.Dir, a.Dir)
 	if err != nil {
 		return nil, err
 	}
-	b := &builder{app: a, def: def, envOrders: map[string]envOrders{}, folders: Folders{}, Result: Result{Params: map[string]map[string]string{}}}
+	b := &builder{app: a, def: def, memory: memory, envOrders: map[string]envOrders{}, folders: Folders{}, Result: Result{Params: map[string]map[string]string{}}}
 	b.view = &view{disk: disk, copies: map[string]*copied{}, repo: repos(ctx, fetcher, a, def, disk)}
 	return b, b.each(b.prepare)
 }
 
 // Pending returns the folders that are missing, or out of date and not edited.
 func Pending(ctx context.Context, fetcher *source.Fetcher, a *app.App, def *kfdef.KfDef) (Folders, error) {
-	return budget.Run(ctx, limits, def.File, func(ctx context.Context, _ *budget.Watch) (Folders, error) {
-		b, err := newBuilder(ctx, fetcher, a, def)
-		if err != nil {
-			return nil, err
-		}
-		return b.folders, nil
-	})
+	memory := limits.NewGauge()
+	defer memory.Release()
+	b, err := newBuilder(ctx, fetcher, a, def, memory)
+	if err != nil {
+		return nil, err
+	}
+	return b.folders, nil
 }
 
 // Render builds the applications of def, whose name and namespace must be set. It writes nothing.
 func Render(ctx context.Context, fetcher *source.Fetcher, a *app.App, def *kfdef.KfDef) (*Result, error) {
-	return budget.Run(ctx, limits, def.File, func(ctx context.Context, _ *budget.Watch) (*Result, error) {
-		b, err := newBuilder(ctx, fetcher, a, def)
-		if err != nil {
-			return nil, err
-		}
-		return b.render(ctx, render.New(fetcher))
-	})
+	memory := limits.NewGauge()
+	defer memory.Release()
+	b, err := newBuilder(ctx, fetcher, a, def, memory)
+	if err != nil {
+		return nil, err
+	}
+	return b.render(ctx, render.New(fetcher))
 }
 
 func (b *builder) render(ctx context.Context, renderer *render.Renderer) (*Result, error) {
@@ -101,6 +102,9 @@ func (b *builder) render(ctx context.Context, renderer *render.Renderer) (*Resul
 func (b *builder) each(do func(kfdef.Application) error) error {
 	var faults fault.List
 	for _, application := range b.def.Spec.Applications {
+		if err := b.memory.Check(b.def.File); err != nil {
+			return err
+		}
 		for _, f := range fault.From(do(application)) {
 			if !slices.ContainsFunc(faults, func(known *fault.Fault) bool { return known.Error() == f.Error() }) {
 				faults.Add(f)

@@ -47,21 +47,33 @@ func (l Limits) memoryFault(where string) *fault.Fault {
 		WithCure("look for a loop, patch or variable that multiplies its input; if the app is that large, set GOMEMLIMIT=2GiB or more")
 }
 
-// gauge tells whether the heap has grown past a limit. Go cannot say whose memory it is.
-type gauge struct{ ceiling, slack int64 }
+// Gauge tells whether the heap has grown past a limit. Go cannot say whose memory it is.
+type Gauge struct {
+	limits         Limits
+	ceiling, slack int64
+}
 
-// newGauge also has the collector work harder near the ceiling, so that garbage does not count.
-func (l Limits) newGauge() gauge {
+// NewGauge measures from now. Until Release, the collector works harder near the limit, so that garbage does not count.
+func (l Limits) NewGauge() Gauge {
 	live, _ := heap()
-	g := gauge{ceiling: live + l.Memory, slack: defaultMemory / 3}
+	g := Gauge{limits: l, ceiling: live + l.Memory, slack: defaultMemory / 3}
 	debug.SetMemoryLimit(min(userLimit, g.ceiling+g.slack))
 	return g
 }
 
-func (g gauge) release() { debug.SetMemoryLimit(userLimit) }
+// Release lets the collector work as before.
+func (g Gauge) Release() { debug.SetMemoryLimit(userLimit) }
+
+// Check is for work in this process whose steps are bounded, and whose sum is not. Where names the last step.
+func (g Gauge) Check(where string) error {
+	if g.isOver() {
+		return g.limits.memoryFault(where)
+	}
+	return nil
+}
 
 // isOver does not wait for a collection where the heap has outrun the collector.
-func (g gauge) isOver() bool {
+func (g Gauge) isOver() bool {
 	live, allocated := heap()
 	return live > g.ceiling || allocated > g.ceiling+2*g.slack
 }

@@ -1,8 +1,8 @@
 package budget
 
 import (
-	"context"
 	"fmt"
+	"log"
 	"strings"
 	"testing"
 	"time"
@@ -16,6 +16,9 @@ func init() {
 			switch order {
 			case "grow":
 				kept = append(kept, make([]byte, 1<<20))
+			case "fatal":
+				log.Print("a warning")
+				log.Fatal(`cannot use "hunter2"`)
 			case "crash":
 				panic(fmt.Sprint("at ", len(kept)))
 			}
@@ -32,6 +35,7 @@ func TestChildIsStopped(t *testing.T) {
 		"answer": {time.Minute, "answered<nil>"},
 		"idle":   {100 * time.Millisecond, "chart: rendering takes longer than the limit of 100ms"},
 		"grow":   {time.Minute, "chart: rendering needs more memory than the limit of 16 MiB"},
+		"fatal":  {time.Minute, "chart: the renderer crashed: cannot use"},
 		"crash":  {time.Minute, "chart: the renderer crashed: panic: at 0"},
 	} {
 		child, err := Start("test", Limits{c.time, 16 << 20})
@@ -40,25 +44,20 @@ func TestChildIsStopped(t *testing.T) {
 		}
 		var reply string
 		err = child.Ask(t.Context(), "chart", order, &reply)
-		if child.Close(); !strings.HasPrefix(fmt.Sprint(reply, err), c.want) {
+		if child.Close(); !strings.HasPrefix(fmt.Sprint(reply, err), c.want) || strings.Contains(fmt.Sprint(err), "hunter2") {
 			t.Errorf("%s: got %q, %v", order, reply, err)
 		}
 	}
 }
 
-func TestRunBlamesTheInputAtWork(t *testing.T) {
-	for want, limits := range map[string]Limits{"busy: rendering takes longer": {50 * time.Millisecond, 1 << 40}, "busy: rendering needs more memory": {time.Minute, 16 << 20}} {
-		_, err := Run(t.Context(), limits, "all", func(ctx context.Context, watch *Watch) (kept [][]byte, _ error) {
-			watch.Start("downloading", func() bool { return true })
-			watch.Start("finished", func() bool { return false })()
-			watch.Start("busy", func() bool { return false })
-			for ; ctx.Err() == nil; time.Sleep(time.Millisecond) {
-				kept = append(kept, make([]byte, 256<<10))
-			}
-			return kept, nil
-		})
-		if err == nil || !strings.HasPrefix(err.Error(), want) {
-			t.Errorf("got %v, want %s", err, want)
-		}
+func TestGaugeCountsWhatIsKept(t *testing.T) {
+	memory := Limits{Memory: 16 << 20}.NewGauge()
+	defer memory.Release()
+	var kept [][]byte
+	for memory.Check("a") == nil && len(kept) < 1000 {
+		kept = append(kept, make([]byte, 1<<20))
+	}
+	if len(kept) < 15 || len(kept) == 1000 {
+		t.Errorf("it stopped at %d MiB", len(kept))
 	}
 }

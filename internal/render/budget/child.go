@@ -3,12 +3,12 @@ package budget
 import (
 	"cmp"
 	"context"
-	"encoding/json"
+	"encoding/gob"
 	"fmt"
-	"io"
 	"os"
 	"os/exec"
 	"regexp"
+	"strings"
 	"time"
 
 	"github.com/kfctl/kfctl/internal/fault"
@@ -18,17 +18,19 @@ const (
 	// roleVariable makes this program a child.
 	roleVariable = "KFCTL_RENDERER"
 	// exitMemory is how a child says that it passed its limit.
-	exitMemory = 3
+	exitMemory   = 3
+	exitLogFatal = 1
 )
 
-// Child is this program run again, to evaluate templates. Unlike a goroutine it can be stopped, and one huge
-// allocation or an endless recursion ends only the child. The two take turns to send a line of JSON.
+// Child is this program run again, to render. Unlike a goroutine it can be stopped, and one huge
+// allocation, an endless recursion or a log.Fatal ends only the child. What it prints is not shown.
+// The two take turns to send a message.
 type Child struct {
 	limits  Limits
 	command *exec.Cmd
-	in      io.WriteCloser
-	out     *json.Decoder
-	crash   head
+	in      *gob.Encoder
+	out     *gob.Decoder
+	crash   tail
 	// spent is the time that the child has worked since Reset.
 	spent time.Duration
 }
@@ -37,7 +39,8 @@ type Child struct {
 func Start(role string, limits Limits) (*Child, error) {
 	self, err := os.Executable()
 	c := &Child{limits: limits, command: exec.Command(self)}
-	c.command.Env, c.command.Stderr = append(os.Environ(), roleVariable+"="+role), &c.crash
+	// With no traceback, the cause of a crash is the last thing that the child prints.
+	c.command.Env, c.command.Stderr = append(os.Environ(), roleVariable+"="+role, "GOTRACEBACK=none"), &c.crash
 	in, inErr := c.command.StdinPipe()
 	out, outErr := c.command.StdoutPipe()
 	if err = cmp.Or(err, inErr, outErr); err == nil {
@@ -46,8 +49,9 @@ func Start(role string, limits Limits) (*Child, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot start kfctl again, to run %s: %w", role, err)
 	}
-	c.in, c.out = in, json.NewDecoder(out)
-	return c, json.NewEncoder(in).Encode(limits)
+	c.in, c.out = gob.NewEncoder(in), gob.NewDecoder(out)
+	_ = c.in.Encode(limits) // If the child is gone already, Ask says why.
+	return c, nil
 }
 
 // Reset gives the child its full time again.
@@ -59,11 +63,12 @@ func (c *Child) Ask(ctx context.Context, where string, message, reply any) error
 	ctx, cancel := context.WithTimeoutCause(ctx, c.limits.Time-c.spent, c.limits.timeFault(where))
 	defer cancel()
 	defer context.AfterFunc(ctx, func() { _ = c.command.Process.Kill() })()
-	err := json.NewEncoder(c.in).Encode(message)
+	err := c.in.Encode(message)
 	if err == nil {
 		err = c.out.Decode(reply)
 	}
-	if c.spent += time.Since(start); err == nil {
+	c.spent += time.Since(start)
+	if err == nil && ctx.Err() == nil {
 		return nil
 	}
 	c.Close()
@@ -73,27 +78,41 @@ func (c *Child) Ask(ctx context.Context, where string, message, reply any) error
 	case c.command.ProcessState.ExitCode() == exitMemory, exhaustedPattern.MatchString(report):
 		return c.limits.memoryFault(where)
 	default:
-		return fault.New(where, "the renderer crashed: %s", cmp.Or(crashPattern.FindString(report), c.command.ProcessState.String()))
+		return fault.New(where, "the renderer crashed: %s", c.cause())
 	}
 }
 
 var (
 	exhaustedPattern = regexp.MustCompile(`out of memory|cannot allocate memory|stack overflow`)
-	crashPattern     = regexp.MustCompile(`(?m)^(panic|fatal error): .*`)
+	// These match a crash's message, and a last line of the log, up to where it may quote a value.
+	crashPattern = regexp.MustCompile(`(?m)^((?:panic|fatal error): [^"'\x60\[{\n]*)`)
+	fatalPattern = regexp.MustCompile(`\d\d:\d\d:\d\d ([^"'\x60\[{\n]*).*\n$`)
 )
+
+// cause says why a child ended.
+func (c *Child) cause() string {
+	pattern := crashPattern
+	if c.command.ProcessState.ExitCode() == exitLogFatal {
+		pattern = fatalPattern
+	}
+	if match := pattern.FindSubmatch(c.crash); match != nil {
+		return strings.TrimSpace(string(match[1]))
+	}
+	return c.command.ProcessState.String()
+}
 
 // Close ends the child. It may be called again.
 func (c *Child) Close() {
-	_ = c.in.Close()
 	_ = c.command.Process.Kill()
 	_ = c.command.Wait()
 }
 
-// head keeps the start of what is written to it.
-type head []byte
+// tail keeps the end of what is written to it.
+type tail []byte
 
-func (h *head) Write(data []byte) (int, error) {
+func (t *tail) Write(data []byte) (int, error) {
 	const size = 64 << 10
-	*h = append(*h, data[:min(len(data), size-len(*h))]...)
+	*t = append(*t, data...)
+	*t = (*t)[max(0, len(*t)-size):]
 	return len(data), nil
 }

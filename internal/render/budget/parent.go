@@ -1,13 +1,17 @@
 package budget
 
 import (
-	"encoding/json"
+	"encoding/gob"
+	"io"
 	"os"
 	"time"
 )
 
 // Parent is a child's end of the conversation.
-type Parent struct{ messages chan json.RawMessage }
+type Parent struct {
+	in  *gob.Decoder
+	out *gob.Encoder
+}
 
 // Serve does nothing, unless this process is a child for role: then it runs serve and exits.
 // Call it from init, so that every program and test that links a renderer can be its child.
@@ -15,41 +19,36 @@ func Serve(role string, serve func(*Parent)) {
 	if os.Getenv(roleVariable) != role {
 		return
 	}
-	p := &Parent{make(chan json.RawMessage)}
-	go p.listen()
+	messages, relay := io.Pipe()
+	// This ends the child with its parent, even in the middle of its work.
+	go func() {
+		_, _ = io.Copy(relay, os.Stdin)
+		os.Exit(0)
+	}()
+	p := &Parent{gob.NewDecoder(messages), gob.NewEncoder(os.Stdout)}
 	var limits Limits
 	p.Receive(&limits)
-	go func(memory gauge) {
-		for !memory.isOver() {
-			time.Sleep(pollPeriod)
-		}
-		os.Exit(exitMemory)
-	}(limits.newGauge())
-	serve(p)
-	os.Exit(0)
-}
-
-// listen ends the child with its parent, even in the middle of its work.
-func (p *Parent) listen() {
-	for in := json.NewDecoder(os.Stdin); ; {
-		var message json.RawMessage
-		if in.Decode(&message) != nil {
-			os.Exit(0)
-		}
-		p.messages <- message
+	memory := limits.NewGauge()
+	go func() {
+		serve(p)
+		os.Exit(0)
+	}()
+	for !memory.isOver() {
+		time.Sleep(pollPeriod)
 	}
+	os.Exit(exitMemory)
 }
 
-// Receive waits for the next message.
+// Receive waits for the next message. What it is read into must be empty.
 func (p *Parent) Receive(message any) {
-	if err := json.Unmarshal(<-p.messages, message); err != nil {
+	if err := p.in.Decode(message); err != nil {
 		panic(err) // The parent reports it.
 	}
 }
 
 // Send replies to the last message.
 func (p *Parent) Send(reply any) {
-	if err := json.NewEncoder(os.Stdout).Encode(reply); err != nil {
+	if err := p.out.Encode(reply); err != nil {
 		panic(err)
 	}
 }

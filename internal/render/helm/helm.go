@@ -15,6 +15,7 @@ import (
 	"github.com/kfctl/kfctl/internal/fault"
 	"github.com/kfctl/kfctl/internal/object"
 	"github.com/kfctl/kfctl/internal/render/budget"
+	"github.com/kfctl/kfctl/internal/render/codec"
 	"github.com/kfctl/kfctl/internal/render/plain"
 	"github.com/kfctl/kfctl/internal/source"
 )
@@ -35,35 +36,49 @@ type Release struct {
 
 // Render returns a release's objects. Relative paths start at baseDir.
 func Render(ctx context.Context, fetcher *source.Fetcher, baseDir string, release Release) ([]*object.Object, error) {
-	return budget.Run(ctx, limits, release.where(), func(ctx context.Context, _ *budget.Watch) ([]*object.Object, error) {
-		loaded, err := loader{fetcher, baseDir}.load(ctx, release.Chart, nil, 0)
+	child, err := budget.Start(role, limits)
+	if err != nil {
+		return nil, err
+	}
+	defer child.Close()
+	for message := any(release); ; {
+		var got reply
+		if err := child.Ask(ctx, release.where(), message, &got); err != nil {
+			return nil, err
+		}
+		if len(got.Faults) > 0 {
+			return nil, got.Faults
+		}
+		if got.Fetch == nil {
+			return codec.Decode(got.Objects)
+		}
+		content, err := loader{fetcher, baseDir}.fetch(ctx, *got.Fetch)
 		if err != nil {
 			return nil, err
 		}
-		return release.render(ctx, loaded)
-	})
+		message = content.Handle()
+	}
 }
 
-func (r Release) where() string { return "chart " + r.Address }
+func (r Release) where() string { return "chart " + source.Redact(r.Address) }
 
 func (r Release) fault(format string, args ...any) *fault.Fault {
 	return fault.New(r.where(), format, args...)
 }
 
-func (r Release) render(ctx context.Context, c *chart.Chart) (_ []*object.Object, err error) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = r.fault("Helm crashed: %v", cause)
-		}
-	}()
+func (r Release) render(fetch fetchFunc) ([]*object.Object, error) {
+	c, err := load(fetch, r.Chart, nil, 0)
+	if err != nil {
+		return nil, err
+	}
 	values, err := mergeValues(c, r.Values)
 	if err != nil {
 		return nil, err
 	}
 	if err := chartutil.ProcessDependencies(c, values); err != nil {
-		return nil, r.fault("%w", err)
+		return nil, r.explain(err, c, values)
 	}
-	outputs, err := r.runTemplates(ctx, c, values)
+	outputs, err := r.runTemplates(c, values)
 	if err != nil {
 		return nil, err
 	}

@@ -138,6 +138,9 @@ func TestHooks(t *testing.T) {
 	if got := objects["first"].GetAnnotations(); len(got) != 1 || got[object.CreateOnlyAnnotation] != `["/spec"]` {
 		t.Errorf("an install hook must never run again: %v", got)
 	}
+	if !objects["seed"].PostInstall || objects["first"].PostInstall {
+		t.Error("only the post-install hook must be marked as one")
+	}
 	same, _ := migration("count: 1")
 	if changed, _ := migration("count: 2"); same != name || changed == name {
 		t.Errorf("the upgrade hook is %s, then %s, and after a change %s", name, same, changed)

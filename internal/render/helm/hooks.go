@@ -58,6 +58,7 @@ func (r Release) orderHooks(objects []*object.Object, digest string) ([]*object.
 		case firesOn(o, "pre-install"):
 			before = append(before, o)
 		default:
+			o.PostInstall = true
 			after = append(after, o)
 		}
 	}

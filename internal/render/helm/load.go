@@ -2,8 +2,9 @@ package helm
 
 import (
 	"bytes"
-	"context"
+	"cmp"
 	"encoding/json"
+	"errors"
 	"io/fs"
 	"path"
 	"regexp"
@@ -16,8 +17,10 @@ import (
 	"helm.sh/helm/v4/pkg/ignore"
 
 	"github.com/kfctl/kfctl/internal/fault"
+	"github.com/kfctl/kfctl/internal/render/plain"
 	"github.com/kfctl/kfctl/internal/source"
 	"github.com/kfctl/kfctl/internal/textfile"
+	"github.com/kfctl/kfctl/internal/yamlfile"
 )
 
 const (
@@ -34,14 +37,12 @@ type Chart struct {
 	Version    string
 }
 
-type loader struct {
-	fetcher *source.Fetcher
-	baseDir string
-}
+// fetchFunc gets a chart that is not part of another.
+type fetchFunc func(Chart) (*source.Content, error)
 
 // load reads a chart, and fetches the dependencies that its charts folder lacks. Parent is the chart that depends on it.
-func (l loader) load(ctx context.Context, where Chart, parent *source.Content, depth int) (*chart.Chart, error) {
-	content, err := l.fetch(ctx, where, parent)
+func load(fetch fetchFunc, where Chart, parent *source.Content, depth int) (*chart.Chart, error) {
+	content, err := locate(fetch, where, parent)
 	if err != nil {
 		return nil, err
 	}
@@ -56,6 +57,12 @@ func (l loader) load(ctx context.Context, where Chart, parent *source.Content, d
 		return nil, err
 	}
 	loaded, err := chartloader.LoadFiles(files.files)
+	// Helm's message may quote a value, and it reads the password !abc as empty.
+	if err != nil || content.IsLocal() {
+		if faults := files.checkValues(); faults != nil && (err != nil || errors.Is(faults, yamlfile.ErrUnquoted)) {
+			return nil, faults
+		}
+	}
 	if err != nil {
 		return nil, fault.New(content.String(), "%w", err)
 	}
@@ -67,7 +74,7 @@ func (l loader) load(ctx context.Context, where Chart, parent *source.Content, d
 			return nil, fault.New(content.String(), "its dependency %s is not in charts/, and has no repository's URL", dependency.Name).
 				WithCure("run `helm dependency build`, or put the URL in Chart.yaml")
 		}
-		subchart, err := l.load(ctx, Chart{dependency.Name, dependency.Repository, lockedVersion(loaded, dependency)}, content, depth+1)
+		subchart, err := load(fetch, Chart{dependency.Name, dependency.Repository, lockedVersion(loaded, dependency)}, content, depth+1)
 		if err != nil {
 			return nil, err
 		}
@@ -88,23 +95,17 @@ func lockedVersion(c *chart.Chart, wanted *chart.Dependency) string {
 	return wanted.Version
 }
 
-func (l loader) fetch(ctx context.Context, where Chart, parent *source.Content) (*source.Content, error) {
-	switch relative, isPath := strings.CutPrefix(where.Repository, "file://"); {
-	case isPath && parent != nil && parent.IsLocal() && path.IsAbs(relative):
-		return l.fetcher.Fetch(ctx, relative, l.baseDir)
-	case isPath && parent != nil:
-		if content := parent.At(relative); fs.ValidPath(content.Path) && !path.IsAbs(relative) {
-			return content, nil
-		}
+func locate(fetch fetchFunc, where Chart, parent *source.Content) (*source.Content, error) {
+	relative, isPath := strings.CutPrefix(where.Repository, "file://")
+	switch {
+	case !isPath || parent == nil:
+		return fetch(where)
+	case path.IsAbs(relative) && parent.IsLocal():
+		return fetch(Chart{Address: relative})
+	case path.IsAbs(relative) || !fs.ValidPath(parent.At(relative).Path):
 		return nil, fault.New(parent.String(), "cannot use the dependency %s: %w", where.Repository, source.ErrOutside)
-	case strings.HasPrefix(where.Repository, ociScheme):
-		return l.fromRegistry(ctx, strings.TrimRight(where.Repository, "/")+"/"+where.Address, where.Version)
-	case where.Repository != "":
-		return l.fromRepository(ctx, where)
-	case strings.HasPrefix(where.Address, ociScheme):
-		return l.fromRegistry(ctx, where.Address, where.Version)
 	}
-	return l.fetcher.Fetch(ctx, where.Address, l.baseDir)
+	return parent.At(relative), nil
 }
 
 // chartFiles reads a chart's files from a source, which Helm's own loader cannot do.
@@ -164,10 +165,21 @@ func (c *chartFiles) readFile(name string) error {
 	data, err := c.content.ReadFile(name)
 	if textPattern.MatchString(name) {
 		data = textfile.Normalize(data)
+		err = cmp.Or(err, textfile.Check(c.content.At(name).String(), data))
 	}
 	c.size += len(data)
 	c.files = append(c.files, &archive.BufferedFile{Name: name, Data: bytes.TrimPrefix(data, []byte("\uFEFF"))})
 	return err
+}
+
+func (c *chartFiles) checkValues() error {
+	var faults fault.List
+	for _, file := range c.files {
+		if path.Base(file.Name) == "values.yaml" && !strings.Contains(file.Name, "templates/") {
+			faults.Add(plain.Check(c.content.At(file.Name).String(), file.Data))
+		}
+	}
+	return faults.Err()
 }
 
 var draftPattern = regexp.MustCompile(`^https?://json-schema\.org/(draft-0[467]/|draft/(2019-09|2020-12)/)?schema#?$`)

@@ -2,7 +2,6 @@ package helm
 
 import (
 	"crypto/sha256"
-	"encoding/base64"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -36,8 +35,8 @@ func (r Release) markRandom(objects, again []*object.Object) (digest string, err
 			faults.Add(fault.New(o.Where(), "its name is different each time that the chart is rendered").WithCure("set the value that names it"))
 			continue
 		}
-		foldStringData(o)
-		foldStringData(other)
+		o.FoldStringData()
+		other.FoldStringData()
 		var random []string
 		text, _ := json.Marshal(compare(o.Object, other.Object, "", &random)) // JSON values always marshal
 		stable.Write(text)
@@ -57,24 +56,6 @@ func setCreateOnly(o *object.Object, pointers ...string) {
 
 func holdsData(o *object.Object) bool {
 	return o.ID().GroupKind() == object.Claim || o.Field("spec", "volumeClaimTemplates") != nil
-}
-
-// foldStringData moves a Secret's stringData to data, where the cluster has it.
-func foldStringData(o *object.Object) {
-	texts, _ := o.Field("stringData").(map[string]any)
-	if o.ID().GroupKind() != object.Secret || len(texts) == 0 {
-		return
-	}
-	data, _ := o.Field("data").(map[string]any)
-	if data == nil {
-		data = map[string]any{}
-	}
-	for key, value := range texts {
-		text, _ := value.(string)
-		data[key] = base64.StdEncoding.EncodeToString([]byte(text))
-	}
-	o.Object["data"] = data
-	delete(o.Object, "stringData")
 }
 
 var pointerEscaper = strings.NewReplacer("~", "~0", "/", "~1")

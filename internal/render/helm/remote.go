@@ -37,6 +37,24 @@ type indexEntry struct {
 	URLs    []string `yaml:"urls"`
 }
 
+// loader fetches charts. Relative paths start at baseDir.
+type loader struct {
+	fetcher *source.Fetcher
+	baseDir string
+}
+
+func (l loader) fetch(ctx context.Context, where Chart) (*source.Content, error) {
+	switch {
+	case strings.HasPrefix(where.Repository, ociScheme):
+		return l.fromRegistry(ctx, strings.TrimRight(where.Repository, "/")+"/"+where.Address, where.Version)
+	case where.Repository != "":
+		return l.fromRepository(ctx, where)
+	case strings.HasPrefix(where.Address, ociScheme):
+		return l.fromRegistry(ctx, where.Address, where.Version)
+	}
+	return l.fetcher.Fetch(ctx, where.Address, l.baseDir)
+}
+
 // fromRepository locks the chart and not the index, which changes with every chart published.
 func (l loader) fromRepository(ctx context.Context, where Chart) (*source.Content, error) {
 	repository := strings.TrimRight(where.Repository, "/") + "/"
@@ -61,7 +79,7 @@ func (l loader) fromRepository(ctx context.Context, where Chart) (*source.Conten
 			}
 			data, err := l.download(ctx, address.String())
 			if sum := fmt.Sprintf("%x", sha256.Sum256(data)); err == nil && entry.Digest != "" && sum != strings.TrimPrefix(entry.Digest, "sha256:") {
-				err = fault.New(address.Redacted(), "its digest is %s, and the repository's index says %s", sum, entry.Digest)
+				err = fault.New(source.Redact(address.String()), "its digest is %s, and the repository's index says %s", sum, entry.Digest)
 			}
 			return io.NopCloser(bytes.NewReader(data)), err
 		},
@@ -83,7 +101,7 @@ func (l loader) download(ctx context.Context, address string) ([]byte, error) {
 func (l loader) findInIndex(ctx context.Context, address string, where Chart) (indexEntry, error) {
 	text, err := l.download(ctx, address)
 	if err == nil && yamlfile.Entries(text) > maxIndexEntries {
-		err = fault.New(address, "the index has more than the limit of %d entries", maxIndexEntries).WithCure("name the chart's .tgz by its URL instead")
+		err = fault.New(source.Redact(address), "the index has more than the limit of %d entries", maxIndexEntries).WithCure("name the chart's .tgz by its URL instead")
 	}
 	if err != nil {
 		return indexEntry{}, err
@@ -92,7 +110,7 @@ func (l loader) findInIndex(ctx context.Context, address string, where Chart) (i
 		Entries map[string][]indexEntry `yaml:"entries"`
 	}
 	if err := yaml.Unmarshal(text, &index); err != nil || index.Entries == nil {
-		return indexEntry{}, fault.New(address, "this is not the index of a chart repository")
+		return indexEntry{}, fault.New(source.Redact(address), "this is not the index of a chart repository")
 	}
 	entries := map[string]indexEntry{}
 	for _, entry := range index.Entries[where.Address] {
@@ -101,7 +119,7 @@ func (l loader) findInIndex(ctx context.Context, address string, where Chart) (i
 		}
 	}
 	if len(entries) == 0 {
-		return indexEntry{}, fault.New(address, "the repository has no chart %q", where.Address).
+		return indexEntry{}, fault.New(source.Redact(address), "the repository has no chart %q", where.Address).
 			WithCure("%s", fault.DidYouMean(where.Address, slices.Sorted(maps.Keys(index.Entries))))
 	}
 	version, err := choose(where.Address, slices.Collect(maps.Keys(entries)), where.Version)

@@ -2,7 +2,6 @@ package helm
 
 import (
 	"bytes"
-	"encoding/json"
 	"strconv"
 
 	"go.yaml.in/yaml/v3"
@@ -10,6 +9,7 @@ import (
 	chartloader "helm.sh/helm/v4/pkg/chart/v2/loader"
 
 	"github.com/kfctl/kfctl/internal/fault"
+	"github.com/kfctl/kfctl/internal/object"
 	"github.com/kfctl/kfctl/internal/render/plain"
 	"github.com/kfctl/kfctl/internal/textfile"
 	"github.com/kfctl/kfctl/internal/yamlfile"
@@ -36,7 +36,7 @@ func ParseValues(file string, data []byte) (layers []Values, err error) {
 func mergeValues(c *chart.Chart, layers []Values) (map[string]any, error) {
 	merged, defaults := map[string]any{}, defaultsOf(c)
 	for _, layer := range layers {
-		if layer.Node.IsZero() {
+		if layer.Node == nil || layer.Node.IsZero() {
 			continue
 		}
 		value, err := plain.Value(layer.File, keepAsTyped(layer.Node, defaults))
@@ -44,7 +44,7 @@ func mergeValues(c *chart.Chart, layers []Values) (map[string]any, error) {
 			return nil, err
 		}
 		// Through Helm's own reader, so that templates meet the types that they expect.
-		text, err := json.Marshal(value)
+		text, err := object.MarshalForYAML(value)
 		if err != nil {
 			return nil, err
 		}

@@ -42,9 +42,14 @@ func (i *importer) answer(q question) answer {
 		if a.Data, err = found.ReadFile(""); err != nil {
 			return answer{Error: err.Error()}
 		}
-		if f.isSent = true; isProgram(found.Path) {
+		if isProgram(found.Path) {
 			a.Data = textfile.Normalize(a.Data)
+			if err := textfile.Check(a.FoundAt, a.Data); err != nil {
+				i.failure = err
+				return answer{Error: err.Error()}
+			}
 		}
+		f.isSent = true
 	}
 	return a
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/kfctl/kfctl/internal/fault"
 	"github.com/kfctl/kfctl/internal/object"
 	"github.com/kfctl/kfctl/internal/render/budget"
+	"github.com/kfctl/kfctl/internal/render/plain"
 	"github.com/kfctl/kfctl/internal/source"
 	"github.com/kfctl/kfctl/internal/yamlfile"
 )
@@ -39,6 +40,8 @@ type Evaluator struct {
 	limits   budget.Limits
 	child    *budget.Child
 	next     request
+	// given holds the values of variables and arguments, which messages must not quote.
+	given []string
 	// stopped is set once the child is gone.
 	stopped error
 }
@@ -56,13 +59,17 @@ func (e *Evaluator) Close() {
 }
 
 // SetVar gives std.extVar(name) a string.
-func (e *Evaluator) SetVar(name, value string) { e.next.Vars[name] = value }
+func (e *Evaluator) SetVar(name, value string) {
+	e.next.Vars[name], e.given = value, append(e.given, value)
+}
 
 // SetCode gives std.extVar(name) the value of an expression.
 func (e *Evaluator) SetCode(name, code string) { e.next.Codes[name] = code }
 
 // SetArg passes a string to a program that is a function.
-func (e *Evaluator) SetArg(name, value string) { e.next.Args[name] = value }
+func (e *Evaluator) SetArg(name, value string) {
+	e.next.Args[name], e.given = value, append(e.given, value)
+}
 
 // Import returns an expression whose value is that of the program in file.
 func (e *Evaluator) Import(file *source.Content) string {
@@ -88,7 +95,7 @@ func (e *Evaluator) JSON(ctx context.Context, where, code string) (string, error
 		// A failed download has a better message than jsonnet's wrapping of it.
 		return "", failure
 	}
-	return "", fault.New(where, "%s", tidy(got.Error))
+	return "", fault.New(where, "%s", tidy(got.Error, e.given))
 }
 
 func (e *Evaluator) evaluate(ctx context.Context, where, code string) (_ reply, err error) {
@@ -107,19 +114,6 @@ func (e *Evaluator) evaluate(ctx context.Context, where, code string) (_ reply, 
 		}
 		message = e.importer.answer(*got.Import)
 	}
-}
-
-// tidy shortens jsonnet's report to the message and the frames that are in files.
-func tidy(report string) string {
-	lines := strings.Split(strings.TrimPrefix(report, "RUNTIME ERROR: "), "\n")
-	kept := []string{lines[0]}
-	for _, line := range lines[1:] {
-		line = strings.Join(strings.Fields(line), " ")
-		if line != "" && !strings.HasPrefix(line, "kfctl:") && !strings.HasPrefix(line, "<extvar:") && !strings.HasPrefix(line, "During ") {
-			kept = append(kept, line)
-		}
-	}
-	return strings.Join(kept, "\n    ")
 }
 
 // Objects evaluates an expression to objects, which may stand alone or in Lists, arrays and maps.
@@ -144,7 +138,11 @@ func (e *Evaluator) Objects(ctx context.Context, component, file, code string) (
 	if err != nil {
 		return nil, fault.New(file, "%w", err).WithCure("Give Kubernetes objects, alone or in lists and maps; hide other fields with ::.")
 	}
-	return objects, nil
+	var faults fault.List
+	for _, o := range objects {
+		faults.Add(plain.CheckSecret(file, o))
+	}
+	return objects, faults.Err()
 }
 
 func flatten(value any, at string, found func(map[string]any)) error {

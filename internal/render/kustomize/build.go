@@ -1,16 +1,13 @@
 // Package kustomize runs kustomize as a library, on a view: every file and remote base that it
-// reads is locked, confined to its source and traced.
+// reads is locked, confined to its source and traced. kustomize has global state, prints warnings
+// and may call log.Fatal, so Build belongs in a child process.
 package kustomize
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"path"
-	"regexp"
 	"slices"
-	"strings"
-	"sync"
 
 	"sigs.k8s.io/kustomize/api/konfig"
 	"sigs.k8s.io/kustomize/api/krusty"
@@ -32,21 +29,18 @@ type Options struct {
 	Unrestricted bool
 }
 
-// schemaLock guards kustomize's global OpenAPI schema. A build that brings its own runs alone.
-var schemaLock sync.RWMutex
-
 var errOwnSchema = errors.New("the kustomization has its own OpenAPI schema")
 
-// Build returns the objects of the kustomization at start.
-func Build(ctx context.Context, files *view.View, start view.Place, options Options) ([]*object.Object, Vars, error) {
+// Build returns the objects of the kustomization at start. Only one may run at a time.
+func Build(files *view.View, start view.Place, options Options) ([]*object.Object, Vars, error) {
 	if isKustomization(start.Path) {
 		start.Path = path.Dir(start.Path)
 	}
-	defer silence()()
-	isAlone, liftsSchemas := false, true
+	hasOwnSchema, liftsSchemas := false, true
 	for {
-		b := newBuild(ctx, files, options)
-		if b.isAlone = isAlone; liftsSchemas {
+		b := newBuild(files, options)
+		b.hasOwnSchema = hasOwnSchema
+		if liftsSchemas {
 			b.lifted = &liftedSchemas{restored: map[int]bool{}}
 		}
 		var objects []*object.Object
@@ -55,8 +49,8 @@ func Build(ctx context.Context, files *view.View, start view.Place, options Opti
 			objects, err = b.objects(resources, start)
 		}
 		switch {
-		case errors.Is(err, errOwnSchema) && !isAlone:
-			isAlone = true
+		case errors.Is(err, errOwnSchema) && !hasOwnSchema:
+			hasOwnSchema = true
 		case errors.Is(err, errSchemaNeeded) && liftsSchemas:
 			liftsSchemas = false
 		default:
@@ -66,15 +60,10 @@ func Build(ctx context.Context, files *view.View, start view.Place, options Opti
 }
 
 func (b *build) run(start view.Place) (resources resmap.ResMap, err error) {
-	if b.isAlone {
-		schemaLock.Lock()
-		defer schemaLock.Unlock()
+	if b.hasOwnSchema {
+		// kustomize keeps the schema from one build to the next.
 		openapi.ResetOpenAPI()
 		defer openapi.ResetOpenAPI()
-	} else {
-		schemaLock.RLock()
-		defer schemaLock.RUnlock()
-		openapi.Schema() // on first use it fills maps that other builds read without a lock
 	}
 	defer func() {
 		if cause := recover(); cause != nil {
@@ -126,42 +115,4 @@ func (b *build) objects(resources resmap.ResMap, start view.Place) ([]*object.Ob
 
 func isKustomization(name string) bool {
 	return slices.Contains(konfig.RecognizedKustomizationFileNames(), path.Base(name))
-}
-
-// descentPattern matches what kustomize prefixes to an error for each base that it went through.
-var descentPattern = regexp.MustCompile(`(?s)^.*(?:recursed accumulation of|recursed merging from|couldn't make target for) path '([^']*)': (?:accumulating resources: )?`)
-
-var twoTriesPattern = regexp.MustCompile(`(?s)^accumulation err='(.*)': must build at directory`)
-
-var incompletePattern = regexp.MustCompile(`accumulating resources from '([^']*)': missing (\S+) in object`)
-
-// configPattern matches kustomize's quotes of a patch or a generator, which may hold secrets.
-var configPattern = regexp.MustCompile("(?s) with config: `\n.*\n`| from \\[patch: .*")
-
-// explain returns the cause of a failed build: one that we met ourselves, a fault in a file that
-// was read, with its line, or else the innermost part of kustomize's own message.
-func (b *build) explain(err error, start view.Place) error {
-	if b.failure != nil {
-		return b.failure
-	}
-	if len(b.suspects) > 0 {
-		return b.suspects
-	}
-	if list, ok := errors.AsType[fault.List](err); ok {
-		return list
-	}
-	where, message := b.files.Name(start), strings.ReplaceAll(configPattern.ReplaceAllString(err.Error(), ""), `\"`, `"`)
-	if match := descentPattern.FindStringSubmatch(message); match != nil {
-		where, message = b.rename(match[1]), message[len(match[0]):]
-	}
-	message = strings.TrimPrefix(b.rename(message), "accumulating resources: ")
-	// kustomize tries a resource as a file and then as a folder, and reports both.
-	if match := twoTriesPattern.FindStringSubmatch(message); match != nil {
-		message = match[1]
-	}
-	if match := incompletePattern.FindStringSubmatch(message); match != nil {
-		return fault.New(path.Join(where, match[1]), "an object in it has no %s", match[2]).
-			WithCure("every object needs apiVersion, kind and metadata.name, in that letter case")
-	}
-	return fault.New(where, "kustomize: %s", strings.TrimSpace(message))
 }

@@ -5,6 +5,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/kfctl/kfctl/internal/fault"
+	"github.com/kfctl/kfctl/internal/render/plain"
 	"github.com/kfctl/kfctl/internal/textfile"
 	"github.com/kfctl/kfctl/internal/yamlfile"
 )
@@ -33,7 +34,8 @@ func EditEnv(data []byte, edit func(Variable) (string, bool)) []byte {
 }
 
 // checkEnv names the first line that kustomize or the API server would refuse. It quotes no value, which may be a secret.
-func checkEnv(name string, data []byte) (err error) {
+func checkEnv(name string, data []byte, isSecret bool) (err error) {
+	err = textfile.Check(name, data)
 	lines := map[string]int{}
 	EditEnv(data, func(v Variable) (string, bool) {
 		switch where := yamlfile.Where(name, v.Line); {
@@ -42,6 +44,10 @@ func checkEnv(name string, data []byte) (err error) {
 			err = fault.New(where, "the line is not UTF-8 text").WithCure("save the file as UTF-8")
 		case strings.ContainsAny(v.Key, " \t"):
 			err = fault.New(where, "the key has a space or a tab in it").WithCure("write KEY=VALUE, with no `export` and no space before the equals sign")
+		// Such a line is often a value, or the rest of one, and plans would show it as a key.
+		case isSecret && (v.Bare || !plain.IsDataKey(v.Key)):
+			err = fault.New(where, "the line is not KEY=VALUE").
+				WithCure("put an equals sign right after the key; give a value of several lines under `files:`")
 		case lines[v.Key] > 0:
 			err = fault.New(where, "the key is already set on line %d", lines[v.Key]).WithCure("keep one of the two")
 		}

@@ -3,7 +3,6 @@ package kustomize
 import (
 	"bytes"
 	"cmp"
-	"context"
 	"crypto/rand"
 	"fmt"
 	"io/fs"
@@ -28,10 +27,10 @@ const wrapperDir = "/kfctl-root"
 type build struct {
 	// FileSystem is empty. It supplies the methods that a build does not call.
 	filesys.FileSystem
-	ctx     context.Context
 	files   *view.View
 	options Options
-	isAlone bool
+	// hasOwnSchema says that a kustomization of the build is known to name an OpenAPI schema.
+	hasOwnSchema bool
 
 	// mounts has the top folder of each source, by index.
 	mounts map[int]string
@@ -41,11 +40,14 @@ type build struct {
 	generated map[string]func() []byte
 	roles     map[view.Place]role
 	// parents leads from each kustomization's folder to the one that last named it.
-	parents                   map[view.Place]view.Place
-	loads, entries, documents int
-	// longest and mentions are as in plain.Size, over all files.
-	longest, mentions int
-	hasVars           bool
+	parents          map[view.Place]view.Place
+	loads, documents int
+
+	// secretFiles are those that secretGenerators name, and secretData their content.
+	secretFiles map[view.Place]bool
+	secretData  [][]byte
+	// inspected is all the YAML that kustomize has got.
+	inspected [][]byte
 
 	// lifted is nil when schemas have to stay in.
 	lifted *liftedSchemas
@@ -68,8 +70,8 @@ const (
 	asBytes
 )
 
-func newBuild(ctx context.Context, files *view.View, options Options) *build {
-	return &build{FileSystem: filesys.MakeFsInMemory(), ctx: ctx, files: files, options: options,
+func newBuild(files *view.View, options Options) *build {
+	return &build{FileSystem: filesys.MakeFsInMemory(), files: files, options: options, secretFiles: map[view.Place]bool{},
 		mounts: map[int]string{}, aliases: map[string]view.Place{}, generated: map[string]func() []byte{},
 		roles: map[view.Place]role{}, parents: map[view.Place]view.Place{}, origins: origins{}}
 }
@@ -182,8 +184,8 @@ func (b *build) CleanedAbs(name string) (filesys.ConfirmedDir, string, error) {
 
 // ReadFile returns a file as kustomize should see it.
 func (b *build) ReadFile(name string) ([]byte, error) {
-	if err := b.ctx.Err(); err != nil || b.failure != nil {
-		return nil, b.fail(err)
+	if b.failure != nil {
+		return nil, b.failure
 	}
 	virtual := path.Clean(filepath.ToSlash(name))
 	if generate := b.generated[virtual]; generate != nil {
@@ -202,7 +204,7 @@ func (b *build) ReadFile(name string) ([]byte, error) {
 		return nil, fmt.Errorf("%s is a folder", b.files.Name(written))
 	}
 	data, err := b.serve(written, place, !isAlias && isKustomization(virtual))
-	if err = cmp.Or(err, b.checkVars(b.files.Name(written))); err != nil {
+	if err != nil {
 		return nil, b.fail(err)
 	}
 	return data, nil
@@ -220,19 +222,16 @@ func (b *build) serve(written, place view.Place, isKustomization bool) ([]byte, 
 	if use != 0 && use&asBytes == 0 {
 		data = textfile.Normalize(data)
 	}
-	if use&(asEnv|asBytes) != 0 {
-		b.longest, b.mentions = max(b.longest, len(data)), max(b.mentions, bytes.Count(data, []byte("$(")))
+	if b.secretFiles[place] {
+		b.secretData = append(b.secretData, data)
 	}
 	if use == asEnv {
-		if err := b.spend(name, bytes.Count(data, []byte("\n"))); err != nil {
-			return nil, err
-		}
-		return data, checkEnv(name, data)
+		return data, checkEnv(name, data, b.secretFiles[place])
 	}
 	if use != 0 && use&(asYAML|asManifest) == 0 {
 		return data, nil
 	}
-	if err := cmp.Or(yamlfile.CheckSize(name, data), b.countDocuments(name, data), b.spend(name, yamlfile.Entries(data)/liftedDiscount)); err != nil {
+	if err := cmp.Or(yamlfile.CheckSize(name, data), b.countDocuments(name, data)); err != nil {
 		return nil, err
 	}
 	if use&asManifest != 0 {

@@ -2,8 +2,6 @@ package kustomize
 
 import (
 	"bytes"
-	"encoding/json"
-	"fmt"
 	"io/fs"
 	"path"
 	"path/filepath"
@@ -25,13 +23,16 @@ type reference struct {
 	name string
 	role role
 	set  func(string)
+	// isSecret marks the files of a secretGenerator.
+	isSecret bool
 }
 
 // rewrite checks a kustomization and points its remote references at fetched copies, so that
 // kustomize itself never runs git or opens a connection.
 func (b *build) rewrite(file view.Place, text []byte) ([]byte, error) {
 	name := b.files.Name(file)
-	if b.loads++; b.loads > maxLoads {
+	b.loads++
+	if b.loads > maxLoads {
 		return nil, fault.New(name, "the build uses kustomizations more than the limit of %d times", maxLoads)
 	}
 	// kustomize takes the last of two keys, and so drops resources in silence. A remote file cannot be mended.
@@ -45,8 +46,10 @@ func (b *build) rewrite(file view.Place, text []byte) ([]byte, error) {
 		return nil, err
 	}
 	k.FixKustomization()
-	b.hasVars = b.hasVars || len(k.Vars) > 0 //nolint:staticcheck // deprecated, and what Kubeflow uses
-	if len(k.OpenAPI) > 0 && !b.isAlone {
+	if err := checkLiterals(name, text, k); err != nil {
+		return nil, err
+	}
+	if len(k.OpenAPI) > 0 && !b.hasOwnSchema {
 		return nil, errOwnSchema
 	}
 	if len(k.HelmCharts)+len(k.HelmChartInflationGenerator) > 0 {
@@ -57,12 +60,18 @@ func (b *build) rewrite(file view.Place, text []byte) ([]byte, error) {
 	references := referencesOf(k)
 	for _, ref := range references {
 		if ref.role != asEnv && isFetchable(ref.name) && source.Check(ref.name) == nil {
-			b.files.Prefetch(b.ctx, ref.name)
+			b.files.Prefetch(ref.name)
 		}
 	}
 	var faults fault.List
 	for _, ref := range references {
-		faults.Add(locate(b.follow(dir, ref), lineOf(name, text, ref.name)))
+		err := b.follow(dir, ref)
+		if err != nil && ref.isSecret && !isFetchable(ref.name) && bytes.Contains(text, []byte("="+ref.name)) {
+			// What follows the equals sign may be the secret itself.
+			err = fault.New("", "what the secretGenerator has after the equals sign is not a file that can be read").
+				WithCure("check the path, or give a value under `literals:`")
+		}
+		faults.Add(locate(err, lineOf(name, text, ref.name)))
 	}
 	if len(faults) > 0 {
 		return nil, faults
@@ -73,28 +82,14 @@ func (b *build) rewrite(file view.Place, text []byte) ([]byte, error) {
 	if reflect.DeepEqual(*k, types.Kustomization{TypeMeta: k.TypeMeta}) {
 		return text, nil // whether an empty one is valid depends on how it is written
 	}
-	return marshalForYAML(k)
-}
-
-// marshalForYAML returns JSON in which nothing is left that a YAML parser would refuse or fold.
-func marshalForYAML(value any) ([]byte, error) {
-	text, err := json.Marshal(value)
-	var out bytes.Buffer
-	for _, r := range string(text) {
-		if r >= 0x7f && r <= 0x9f || r == 0xfeff || r == 0xfffe || r == 0xffff {
-			fmt.Fprintf(&out, `\u%04x`, r)
-		} else {
-			out.WriteRune(r)
-		}
-	}
-	return out.Bytes(), err
+	return object.MarshalForYAML(k)
 }
 
 func referencesOf(k *types.Kustomization) []reference {
 	var references []reference
 	add := func(use role, name *string) {
 		if *name != "" {
-			references = append(references, reference{*name, use, func(to string) { *name = to }})
+			references = append(references, reference{name: *name, role: use, set: func(to string) { *name = to }})
 		}
 	}
 	addAll := func(use role, lists ...[]string) {
@@ -108,7 +103,7 @@ func referencesOf(k *types.Kustomization) []reference {
 		addAll(asEnv, args.EnvSources)
 		for i, entry := range args.FileSources {
 			if key, name, found := strings.Cut(entry, "="); found {
-				references = append(references, reference{name, asBytes, func(to string) { args.FileSources[i] = key + "=" + to }})
+				references = append(references, reference{name: name, role: asBytes, set: func(to string) { args.FileSources[i] = key + "=" + to }})
 			} else {
 				add(asBytes, &args.FileSources[i])
 			}
@@ -117,7 +112,7 @@ func referencesOf(k *types.Kustomization) []reference {
 	addAll(asManifest, k.Resources, k.Components)
 	addAll(asYAML, k.Crds, k.Configurations, k.Generators, k.Transformers, k.Validators)
 	for i, patch := range k.PatchesStrategicMerge { //nolint:staticcheck // deprecated, and in wide use
-		references = append(references, reference{string(patch), asYAML, func(to string) { k.PatchesStrategicMerge[i] = types.PatchStrategicMerge(to) }}) //nolint:staticcheck // as above
+		references = append(references, reference{name: string(patch), role: asYAML, set: func(to string) { k.PatchesStrategicMerge[i] = types.PatchStrategicMerge(to) }}) //nolint:staticcheck // as above
 	}
 	for _, patches := range [][]types.Patch{k.Patches, k.PatchesJson6902} { //nolint:staticcheck // as above
 		for i := range patches {
@@ -133,11 +128,15 @@ func referencesOf(k *types.Kustomization) []reference {
 	for i := range k.ConfigMapGenerator {
 		addGenerator(&k.ConfigMapGenerator[i].GeneratorArgs)
 	}
+	firstSecret := len(references)
 	for i := range k.SecretGenerator {
 		addGenerator(&k.SecretGenerator[i].GeneratorArgs)
 	}
+	for i := firstSecret; i < len(references); i++ {
+		references[i].isSecret = true
+	}
 	if name := k.OpenAPI["path"]; name != "" {
-		references = append(references, reference{name, asYAML, func(to string) { k.OpenAPI["path"] = to }})
+		references = append(references, reference{name: name, role: asYAML, set: func(to string) { k.OpenAPI["path"] = to }})
 	}
 	return references
 }
@@ -168,7 +167,7 @@ func (b *build) follow(dir view.Place, ref reference) error {
 		if strings.HasPrefix(strings.ToLower(address), "file:") {
 			address = "git::" + address
 		}
-		if written, err = b.files.Fetch(b.ctx, address); err != nil {
+		if written, err = b.files.Fetch(address); err != nil {
 			return err
 		}
 		target, isDir, err = b.files.Resolve(written)
@@ -188,11 +187,13 @@ func (b *build) follow(dir view.Place, ref reference) error {
 		}
 		return b.descend(dir, target)
 	case isRemote, isKustomization(written.Path):
-		ref.set(b.alias(b.virtual(dir), target, path.Base(ref.name)))
+		withoutQuery, _, _ := strings.Cut(ref.name, "?")
+		ref.set(b.alias(b.virtual(dir), target, path.Base(withoutQuery)))
 	case strings.ContainsAny(ref.name, "@:"):
 		ref.set("./" + ref.name)
 	}
 	b.roles[target] |= ref.role
+	b.secretFiles[target] = b.secretFiles[target] || ref.isSecret
 	return nil
 }
 

@@ -16,7 +16,7 @@ import (
 // The schemas of CRDs are nine tenths of Kubeflow's text, and kustomize copies each of their nodes
 // once for every level above it. So they are lifted out before it reads a file, and put back after.
 // A patch, replacement or field spec that reaches into a schema has to name schemaKey; a build
-// that meets the word anywhere else starts again with the schemas left in.
+// that meets the word anywhere else starts again with the schemas left in. BenchmarkSchemas shows the gain.
 const (
 	schemaKey    = "openAPIV3Schema"
 	schemaMarker = "kfctl-lifted-schema-"

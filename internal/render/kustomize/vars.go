@@ -66,7 +66,7 @@ func (v *Vars) probe() []byte {
 	for name, mention := range v.Values {
 		annotations[name] = "=" + mention // stays text, whatever the var's type
 	}
-	text, _ := marshalForYAML(newProbe(map[string]any{"name": "probe", "annotations": annotations})) // strings always marshal
+	text, _ := object.MarshalForYAML(newProbe(map[string]any{"name": "probe", "annotations": annotations})) // strings always marshal
 	return text
 }
 
@@ -165,7 +165,7 @@ func fillIn(o *object.Object, borrowed map[string]string, fields []types.FieldSp
 	}
 	files := map[string][]byte{}
 	for name, content := range map[string]any{"kustomization.yaml": k, "object.yaml": part, probeFile: probe, "fields.yaml": map[string]any{"varReference": fields}} {
-		text, err := marshalForYAML(content)
+		text, err := object.MarshalForYAML(content)
 		if err != nil {
 			return err
 		}

@@ -1,7 +1,6 @@
 package plain
 
 import (
-	"errors"
 	"math"
 	"reflect"
 	"strings"
@@ -9,7 +8,6 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/kfctl/kfctl/internal/fault"
-	"github.com/kfctl/kfctl/internal/object"
 	"github.com/kfctl/kfctl/internal/yamlfile"
 )
 
@@ -23,22 +21,24 @@ type decoder struct {
 	// foldsCase takes a key in any letter case.
 	foldsCase bool
 
-	size                   Size
-	fileBytes, objectBytes int
-	faults                 fault.List
-	stopped                bool
+	values, fileBytes, objectBytes int
+	faults                         fault.List
+	stopped                        bool
 }
 
 func (d *decoder) fail(node *yaml.Node, format string, args ...any) *fault.Fault {
-	origin := object.Origin{File: d.file}
-	if !d.isBuilt {
-		origin.Line = node.Line
-	}
-	problem := fault.New(origin.String(), format, args...)
-	if !d.stopped && (len(d.faults) < maxFaults || errors.Is(problem, yamlfile.ErrLimit)) {
+	problem := fault.New(d.where(node), format, args...)
+	if !d.stopped {
 		d.faults = append(d.faults, problem)
 	}
 	return problem
+}
+
+func (d *decoder) where(node *yaml.Node) string {
+	if d.isBuilt {
+		return d.file
+	}
+	return yamlfile.Where(d.file, node.Line)
 }
 
 func (d *decoder) stop(node *yaml.Node, format string, args ...any) {
@@ -48,11 +48,11 @@ func (d *decoder) stop(node *yaml.Node, format string, args ...any) {
 
 // spend counts a node against the limits, and reports whether to go on.
 func (d *decoder) spend(node *yaml.Node, values int) bool {
-	d.size.Values += values
+	d.values += values
 	d.fileBytes += len(node.Value)
 	d.objectBytes += len(node.Value)
 	switch {
-	case d.size.Values > maxFileValues:
+	case d.values > maxFileValues:
 		d.stop(node, "the file expands to more than %w of %d values", yamlfile.ErrLimit, maxFileValues)
 	case d.objectBytes > maxObjectBytes:
 		d.stop(node, "the object is larger than %w of %d MiB", yamlfile.ErrLimit, maxObjectBytes>>20)
@@ -108,6 +108,9 @@ func (d *decoder) mapping(node *yaml.Node, expected reflect.Type, depth int) any
 		if fields != nil {
 			valueType = d.fieldType(key, fields)
 		}
+		if isText(valueType) {
+			d.checkSwallowed(key, value)
+		}
 		content[key.Value] = d.value(value, valueType, depth+1)
 	}
 	for _, base := range bases {
@@ -123,6 +126,19 @@ func (d *decoder) mapping(node *yaml.Node, expected reflect.Type, depth int) any
 		}
 	}
 	return content
+}
+
+// checkSwallowed refuses a text field whose whole value, such as the password &abc or #abc, YAML took for syntax.
+func (d *decoder) checkSwallowed(key, value *yaml.Node) {
+	if !yamlfile.IsNull(value) || value.Value != "" {
+		return
+	}
+	switch comment := key.LineComment + value.LineComment; {
+	case value.Anchor != "":
+		d.faults.Add(yamlfile.Unquoted(d.where(key), key.Value, "&"))
+	case len(comment) > 1 && !strings.ContainsAny(comment, " \t"):
+		d.faults.Add(yamlfile.Unquoted(d.where(key), key.Value, "#"))
+	}
 }
 
 func (d *decoder) fieldType(key *yaml.Node, fields map[string]reflect.Type) reflect.Type {
@@ -142,7 +158,6 @@ func (d *decoder) fieldType(key *yaml.Node, fields map[string]reflect.Type) refl
 }
 
 func (d *decoder) scalar(node *yaml.Node, expected reflect.Type) any {
-	d.size.Longest, d.size.Mentions = max(d.size.Longest, len(node.Value)), max(d.size.Mentions, strings.Count(node.Value, "$("))
 	tag, isTagged := node.ShortTag(), node.Style&yaml.TaggedStyle != 0
 	switch {
 	case node.Style != 0 && !isTagged, tag == "!!timestamp":

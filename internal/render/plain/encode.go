@@ -21,7 +21,7 @@ import (
 const maxSimpleKey = 1000
 
 // Encode writes objects as YAML documents with sorted keys. YAML 1.1 and 1.2 read the text alike.
-// It is many times faster than the libraries' general encoders, which would dominate `show`.
+// It is many times faster than the libraries' general encoders, which would dominate `show`: see BenchmarkEncode.
 func Encode(w io.Writer, objects []*object.Object) error {
 	var e encoder
 	for i, o := range objects {

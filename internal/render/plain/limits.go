@@ -9,5 +9,4 @@ const (
 	maxFileBytes   = 128 << 20
 	maxObjectBytes = 16 << 20
 	maxDepth       = 200
-	maxFaults      = 20
 )

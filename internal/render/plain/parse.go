@@ -41,24 +41,17 @@ func (d *decoder) object(component string, node *yaml.Node, content map[string]a
 	return o
 }
 
-// Check reports bad syntax, duplicate keys and broken limits in normalized YAML of any shape.
+// Check reports bad syntax, duplicate keys and broken limits in normalized YAML of any shape, and malformed Secrets.
 func Check(file string, text []byte) error {
-	_, err := Measure(file, text)
-	return err
-}
-
-// Size describes YAML with its aliases expanded.
-type Size struct {
-	Values int
-	// Longest is the length of the longest text, and Mentions the most `$(` in any one.
-	Longest, Mentions int
-}
-
-// Measure is Check, and also gives the text's size.
-func Measure(file string, text []byte) (Size, error) {
 	d := &decoder{file: file}
-	err := d.eachDocument(text, func(root *yaml.Node) { d.value(root, nil, 0) })
-	return d.size, err
+	return d.eachDocument(text, func(root *yaml.Node) {
+		var expected reflect.Type
+		if isSecret(root) {
+			expected = typeOf(root)
+		}
+		d.checkSecret(root, false)
+		d.value(root, expected, 0)
+	})
 }
 
 // Settings returns the first document in normalized text, with its scalars read as the fields of the struct T
@@ -78,6 +71,7 @@ func Settings[T any](file string, text []byte) (content map[string]any, err erro
 // FromNode converts an object that kustomize built. As there, `yes` and `no` are text unless the field is a boolean.
 func FromNode(file string, node *yaml.Node) (map[string]any, error) {
 	d := &decoder{file: file, isBuilt: true}
+	d.checkSecret(node, false)
 	content, _ := d.value(node, typeOf(node), 0).(map[string]any)
 	return content, d.faults.Err()
 }
@@ -127,6 +121,7 @@ func (d *decoder) eachObject(root *yaml.Node, visit func(*yaml.Node, map[string]
 			d.fail(written, "this is not a Kubernetes object").WithCure("every document needs apiVersion, kind and metadata")
 		default:
 			d.objectBytes = 0
+			d.checkSecret(node, false)
 			if content, ok := d.value(node, typeOf(node), 0).(map[string]any); ok {
 				visit(written, content)
 			}

@@ -3,14 +3,12 @@
 package view
 
 import (
-	"context"
 	"crypto/sha256"
 	"fmt"
 	"io/fs"
 	"path"
 	"slices"
 	"strings"
-	"sync/atomic"
 
 	"github.com/kfctl/kfctl/internal/source"
 )
@@ -38,21 +36,27 @@ const (
 	askFetch   = "fetch"
 )
 
+// Remotes gets remote sources.
+type Remotes interface {
+	Fetch(address string) (*source.Content, error)
+	// Prefetch starts to fetch an address that Fetch will be asked for.
+	Prefetch(address string)
+}
+
 // View serves one build, on one goroutine.
 type View struct {
-	fetcher   *source.Fetcher
+	remotes   Remotes
 	sources   []*source.Content
 	overrides map[string][]byte
 	// folders holds those that overrides imply.
-	folders  map[string]bool
-	trace    []Sight
-	asked    map[Sight]bool
-	fetching atomic.Bool
+	folders map[string]bool
+	trace   []Sight
+	asked   map[Sight]bool
 }
 
 // New returns a view of content. Overrides replace or add files, by their path in content.FS.
-func New(fetcher *source.Fetcher, content *source.Content, overrides map[string][]byte) *View {
-	v := &View{fetcher: fetcher, sources: []*source.Content{content.Root()}, overrides: map[string][]byte{}, folders: map[string]bool{}, asked: map[Sight]bool{}}
+func New(remotes Remotes, content *source.Content, overrides map[string][]byte) *View {
+	v := &View{remotes: remotes, sources: []*source.Content{content.Root()}, overrides: map[string][]byte{}, folders: map[string]bool{}, asked: map[Sight]bool{}}
 	for name, data := range overrides {
 		v.overrides[v.resolveOverride(path.Clean(name))] = data
 	}
@@ -92,10 +96,9 @@ func (v *View) note(question string, p Place, answer string) string {
 }
 
 // Fetch adds a remote source, and returns the place in it that the address names.
-func (v *View) Fetch(ctx context.Context, address string) (Place, error) {
-	v.fetching.Store(true)
-	content, err := v.fetcher.Fetch(ctx, address, "")
-	if v.fetching.Store(false); err != nil {
+func (v *View) Fetch(address string) (Place, error) {
+	content, err := v.remotes.Fetch(address)
+	if err != nil {
 		return Place{}, err
 	}
 	// The first source has the overrides, so it is never shared.
@@ -107,13 +110,8 @@ func (v *View) Fetch(ctx context.Context, address string) (Place, error) {
 	return Place{index, content.Path}, nil
 }
 
-// IsFetching reports whether Fetch is waiting for a source. Any goroutine may ask.
-func (v *View) IsFetching() bool { return v.fetching.Load() }
-
 // Prefetch starts to fetch an address that Fetch will be asked for.
-func (v *View) Prefetch(ctx context.Context, address string) {
-	go v.fetcher.Fetch(ctx, address, "") //nolint:errcheck // Fetch gets the same error
-}
+func (v *View) Prefetch(address string) { v.remotes.Prefetch(address) }
 
 // Resolve follows the links in p, and says whether it is a folder.
 func (v *View) Resolve(p Place) (resolved Place, isDir bool, err error) {
@@ -183,14 +181,14 @@ func (v *View) List(p Place) ([]string, error) {
 
 // Replay asks a trace's questions of a new view, and reports whether every answer is the same.
 // It stops at the first difference, so it fetches nothing that a build would not.
-func (v *View) Replay(ctx context.Context, trace []Sight) bool {
+func (v *View) Replay(trace []Sight) bool {
 	for i, sight := range trace {
 		if sight.Source < 0 || sight.Source >= len(v.sources) {
 			return false
 		}
 		switch {
 		case sight.Question == askFetch:
-			_, _ = v.Fetch(ctx, sight.Path)
+			_, _ = v.Fetch(sight.Path)
 		case sight.Question == askResolve:
 			_, _, _ = v.Resolve(sight.Place)
 		case sight.Question == askList:

@@ -1,16 +1,17 @@
-package render
+// Package codec encodes objects for the render cache, and for their way from a child process.
+//
+// Every unchanged apply decodes all of an app's objects, so nothing is parsed or copied: strings are slices
+// of the encoding, and each distinct one is written once. BenchmarkDecode compares it with JSON.
+package codec
 
 import (
 	"encoding/binary"
-	"encoding/json"
+	"errors"
 	"math"
 
 	"github.com/kfctl/kfctl/internal/object"
-	"github.com/kfctl/kfctl/internal/render/view"
 )
 
-// The cache's own encoding. Every unchanged apply decodes it, so nothing is parsed or copied:
-// strings are slices of the entry, and each distinct one is written once.
 const (
 	tagNull = iota
 	tagFalse
@@ -21,6 +22,45 @@ const (
 	tagList
 	tagMap
 )
+
+// Encode takes objects whose content has only JSON types.
+func Encode(objects []*object.Object) ([]byte, error) {
+	w := &writer{strings: map[string]uint64{}}
+	w.number(uint64(len(objects)))
+	for _, o := range objects {
+		w.string(o.Component)
+		w.string(o.Origin.File)
+		w.number(uint64(o.Origin.Line))
+		w.number(uint64(len(o.Notes)))
+		for _, note := range o.Notes {
+			w.string(note)
+		}
+		w.value(o.PostInstall)
+		w.value(o.Object)
+		if w.failed {
+			return nil, errors.New(o.Where() + " holds a value that JSON does not have")
+		}
+	}
+	return w.data, nil
+}
+
+// Decode undoes Encode.
+func Decode(data []byte) (objects []*object.Object, err error) {
+	r := &reader{rest: string(data)}
+	for range r.count() {
+		o := &object.Object{Component: r.string(), Origin: object.Origin{File: r.string(), Line: int(r.number())}}
+		for range r.count() {
+			o.Notes = append(o.Notes, r.string())
+		}
+		o.PostInstall, _ = r.value().(bool)
+		o.Object, _ = r.value().(map[string]any)
+		objects = append(objects, o)
+	}
+	if r.failed {
+		return nil, errors.New("the rendered objects are damaged")
+	}
+	return objects, nil
+}
 
 type writer struct {
 	data    []byte
@@ -36,34 +76,9 @@ func (w *writer) string(s string) {
 		w.number(index<<1 | 1)
 		return
 	}
-	if w.strings == nil {
-		w.strings = map[string]uint64{}
-	}
 	w.strings[s] = uint64(len(w.strings))
 	w.number(uint64(len(s)) << 1)
 	w.data = append(w.data, s...)
-}
-
-func (w *writer) trace(trace []view.Sight) {
-	w.number(uint64(len(trace)))
-	for _, sight := range trace {
-		w.string(sight.Question)
-		w.number(uint64(sight.Source))
-		w.string(sight.Path)
-		w.string(sight.Answer)
-	}
-}
-
-func (w *writer) result(r result) {
-	vars, err := json.Marshal(r.vars)
-	w.failed = w.failed || err != nil
-	w.string(string(vars))
-	w.number(uint64(len(r.objects)))
-	for _, o := range r.objects {
-		w.string(o.Origin.File)
-		w.number(uint64(o.Origin.Line))
-		w.value(o.Object)
-	}
 }
 
 func (w *writer) value(value any) {
@@ -112,7 +127,8 @@ type reader struct {
 
 func (r *reader) number() (n uint64) {
 	for i := range min(len(r.rest), binary.MaxVarintLen64) {
-		if n |= uint64(r.rest[i]&0x7f) << (7 * i); r.rest[i] < 0x80 {
+		n |= uint64(r.rest[i]&0x7f) << (7 * i)
+		if r.rest[i] < 0x80 {
 			r.rest = r.rest[i+1:]
 			return n
 		}
@@ -124,7 +140,8 @@ func (r *reader) number() (n uint64) {
 // count reads the length of a list, which the rest of the entry bounds.
 func (r *reader) count() int {
 	n := r.number()
-	if r.failed = r.failed || n > uint64(len(r.rest)); r.failed {
+	r.failed = r.failed || n > uint64(len(r.rest))
+	if r.failed {
 		return 0
 	}
 	return int(n)
@@ -144,28 +161,6 @@ func (r *reader) boxedString() any {
 }
 
 func (r *reader) string() string { return r.boxedString().(string) }
-
-func (r *reader) trace() []view.Sight {
-	trace := make([]view.Sight, r.count())
-	for i := range trace {
-		trace[i] = view.Sight{Question: r.string(), Place: view.Place{Source: int(r.number()), Path: r.string()}, Answer: r.string()}
-	}
-	return trace
-}
-
-func (r *reader) result() (decoded result) {
-	if json.Unmarshal([]byte(r.string()), &decoded.vars) != nil {
-		r.failed = true
-	}
-	for range r.count() {
-		origin := object.Origin{File: r.string(), Line: int(r.number())}
-		content, _ := r.value().(map[string]any)
-		o := object.New("", content)
-		o.Origin = origin
-		decoded.objects = append(decoded.objects, o)
-	}
-	return decoded
-}
 
 func (r *reader) value() any {
 	switch tag := r.number(); tag {
