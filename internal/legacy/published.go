@@ -44,15 +44,15 @@ func publishedLogins(objects []*object.Object) (findings fault.List) {
 func flatten(o *object.Object) string {
 	var text strings.Builder
 	add := func(key, value any) { fmt.Fprintf(&text, "\n%v=%v\n", key, value) }
-	for _, section := range []string{"data", "stringData"} {
-		entries, _ := o.Field(section).(map[string]any)
-		for key := range entries {
-			value := edit.Text(entries, key)
-			if decoded, err := base64.StdEncoding.DecodeString(value); err == nil && section == "data" && o.ID().GroupKind() == object.Secret {
-				value = string(decoded)
-			}
-			add(key, value)
+	o = o.Clone()
+	o.FoldStringData()
+	entries, _ := o.Field("data").(map[string]any)
+	for key := range entries {
+		value := edit.Text(entries, key)
+		if decoded, err := base64.StdEncoding.DecodeString(value); err == nil && o.ID().GroupKind() == object.Secret {
+			value = string(decoded)
 		}
+		add(key, value)
 	}
 	for _, container := range edit.Items(o.Field("spec", "template", "spec", "containers")) {
 		for _, variable := range edit.Items(container["env"]) {

@@ -24,6 +24,8 @@ type PlanOptions struct {
 	Adopt, Recreate, Retarget, AllowDowngrade bool
 	// Accept names the claims whose data an upgrade may leave behind.
 	Accept []string
+	// Rerun names Jobs to run again.
+	Rerun []string
 }
 
 // Plan writes nothing, to the cluster or to the app's folder. What would stop an apply is in the preview's faults.
@@ -92,7 +94,7 @@ func input(bundle *assemble.Bundle, opts PlanOptions) plan.Input {
 	return plan.Input{
 		AppID: bundle.App.ID, Namespace: bundle.App.Namespace, Release: bundle.Release, Objects: bundle.Objects,
 		Name: bundle.App.Name, Components: listedComponents(bundle),
-		Policy: known.Policy, Adopt: opts.Adopt, Recreate: opts.Recreate, Accept: opts.Accept,
+		Policy: known.Policy, Adopt: opts.Adopt, Recreate: opts.Recreate, Accept: opts.Accept, Rerun: opts.Rerun,
 	}
 }
 
