@@ -83,10 +83,14 @@ func (s *session) delete(ctx context.Context, opts operate.DeleteOptions) error 
 		fmt.Fprintf(s.Out, "%s has no cluster of its own to delete.\n", d.App)
 	}
 	if printKept(s.Out, d.Kept) {
-		if opts.DeleteData {
+		switch {
+		case opts.DeleteData:
 			fmt.Fprintf(s.Out, "Remove what they hold, if you may, and run `%s` again.\n", s.commandLine("delete --delete-data"))
-		} else {
-			fmt.Fprintf(s.Out, "`%s` picks the data up again; `%s` removes it.\n", s.commandLine("apply"), s.commandLine("delete --delete-data"))
+		case d.KeepsData():
+			fmt.Fprintf(s.Out, "`%s` picks the data up again; `%s` removes it.\n",
+				s.commandLine("apply"), s.commandLine("delete --delete-data"))
+		default:
+			fmt.Fprintf(s.Out, "Remove what they are kept for, if you may, and run `%s` again.\n", s.commandLine("delete"))
 		}
 	}
 	ui.Faults(s.Out, d.PlatformKept)

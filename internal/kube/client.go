@@ -43,6 +43,7 @@ type Client struct {
 	serviceWrites, largeWrites *limiter
 	// lastOutage is when a connection last failed, in Unix nanoseconds.
 	lastOutage atomic.Int64
+	fence      atomic.Pointer[Fence]
 }
 
 // warningFunc receives the API server's warnings.
@@ -70,7 +71,7 @@ func Connect(ctx context.Context, config *rest.Config, warn func(text string)) (
 	if c.config.Dial == nil {
 		c.config.Dial = (&net.Dialer{Timeout: dialTimeout, KeepAlive: 30 * time.Second}).DialContext
 	}
-	c.config.Wrap(func(next http.RoundTripper) http.RoundTripper { return &throttleObserver{next, c.writes} })
+	c.config.Wrap(func(next http.RoundTripper) http.RoundTripper { return &transport{next, c} })
 	var err error
 	if c.http, err = rest.HTTPClientFor(c.config); err == nil {
 		c.rest, err = rest.RESTClientForConfigAndClient(c.config, c.http)
@@ -123,19 +124,3 @@ func decodeInto(result rest.Result, into any) error {
 	body, _ := result.Raw()
 	return json.Unmarshal(body, into)
 }
-
-// throttleObserver sees the 429s that client-go retries by itself.
-type throttleObserver struct {
-	next   http.RoundTripper
-	writes *limiter
-}
-
-func (t *throttleObserver) RoundTrip(request *http.Request) (*http.Response, error) {
-	response, err := t.next.RoundTrip(request)
-	if err == nil && response.StatusCode == http.StatusTooManyRequests {
-		t.writes.slowDown()
-	}
-	return response, err
-}
-
-func (t *throttleObserver) WrappedRoundTripper() http.RoundTripper { return t.next }

@@ -1,12 +1,15 @@
 package kube
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"strconv"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/client-go/rest"
 
 	"github.com/kfctl/kfctl/internal/object"
@@ -34,6 +37,17 @@ func As[T any](l *Live) T {
 		_ = json.Unmarshal(l.Raw, &value)
 	}
 	return value
+}
+
+// Object decodes an object that was read whole. The items of a list lack their kind, so it sets that.
+func (l *Live) Object() *object.Object {
+	content := map[string]any{}
+	_ = utiljson.Unmarshal(l.Raw, &content) // The server wrote Raw, and parse has read it.
+	o := object.New("", content)
+	o.SetGroupVersionKind(l.ID.GroupKind().WithVersion(cmp.Or(o.GroupVersionKind().Version, "v1")))
+	o.SetNamespace(l.Namespace)
+	o.SetName(l.Name)
+	return o
 }
 
 // Query selects objects of one kind.
@@ -85,8 +99,10 @@ func (c *Client) query(q Query, accept string) *rest.Request {
 // Get reads a whole object. It returns nil if there is none.
 func (c *Client) Get(ctx context.Context, r Resource, id object.ID) (*Live, error) {
 	var raw json.RawMessage
-	err := c.retry(ctx, func(ctx context.Context) error {
-		return decodeInto(c.request("GET", r, id.Namespace).Name(id.Name).Do(ctx), &raw)
+	err := c.inServedVersion(ctx, &r, func() error {
+		return c.retry(ctx, func(ctx context.Context) error {
+			return decodeInto(c.request("GET", r, id.Namespace).Name(id.Name).Do(ctx), &raw)
+		})
 	})
 	if apierrors.IsNotFound(err) {
 		return nil, nil
@@ -101,16 +117,18 @@ func (c *Client) Get(ctx context.Context, r Resource, id object.ID) (*Live, erro
 func (c *Client) List(ctx context.Context, q Query, keep func(*Live) bool) (items []*Live, resourceVersion string, err error) {
 	for next := ""; ; {
 		var page struct {
+			Kind     string            `json:"kind"`
 			Metadata metav1.ListMeta   `json:"metadata"`
 			Items    []json.RawMessage `json:"items"`
 		}
-		err := c.retry(ctx, func(ctx context.Context) error {
+		read := func(ctx context.Context) error {
 			request := c.query(q, acceptMetadataList).Param("limit", strconv.Itoa(pageSize))
 			if next != "" {
 				request.Param("continue", next)
 			}
 			return decodeInto(request.Do(ctx), &page)
-		})
+		}
+		err := c.inServedVersion(ctx, &q.Resource, func() error { return c.retry(ctx, read) })
 		switch {
 		case next != "" && apierrors.IsResourceExpired(err):
 			items, next = nil, ""
@@ -120,6 +138,8 @@ func (c *Client) List(ctx context.Context, q Query, keep func(*Live) bool) (item
 			return nil, "", nil
 		case err != nil:
 			return nil, "", err
+		case page.Kind == "":
+			return nil, "", errors.New("the answer is not a list of Kubernetes objects")
 		}
 		for _, raw := range page.Items {
 			l, err := q.parse(raw, q.Full)

@@ -7,7 +7,6 @@ import (
 	"io"
 	"net"
 	"net/http"
-	"strings"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -21,6 +20,8 @@ const (
 	requestTimeout = 70 * time.Second
 	// warmUp is how long after an outage the server may refuse what it will soon allow, while it reads its RBAC rules.
 	warmUp = 20 * time.Second
+	// loginTries bounds the tries of a request whose credentials are refused. Before each, client-go fetches new ones.
+	loginTries = 4
 )
 
 // Backoff returns the pauses between tries of one request.
@@ -43,18 +44,6 @@ func Pause(ctx context.Context, backoff *wait.Backoff) bool {
 	}
 }
 
-// IsWebhookFailure reports whether an admission or conversion webhook could not be called. A denial is not that.
-func IsWebhookFailure(err error) bool {
-	return err != nil && (strings.Contains(err.Error(), "failed calling webhook") || strings.Contains(err.Error(), "conversion webhook for"))
-}
-
-// IsMalformed reports whether the server will never accept the object as written.
-func IsMalformed(err error) bool {
-	// Server-side apply reports unknown fields and duplicate list keys with code 500.
-	return apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || apierrors.IsRequestEntityTooLargeError(err) ||
-		err != nil && strings.Contains(err.Error(), "failed to create typed patch")
-}
-
 func (c *Client) retry(ctx context.Context, try func(context.Context) error) error {
 	return c.retryFor(ctx, patience, try)
 }
@@ -62,11 +51,15 @@ func (c *Client) retry(ctx context.Context, try func(context.Context) error) err
 func (c *Client) retryFor(ctx context.Context, limit time.Duration, try func(context.Context) error) error {
 	backoff := Backoff()
 	var giveUp time.Time
+	logins := 0
 	for start := time.Now(); ; {
 		tryCtx, cancel := context.WithTimeout(ctx, requestTimeout)
 		err := try(tryCtx)
 		cancel()
-		if err == nil || ctx.Err() != nil || !c.mayPass(err) {
+		if apierrors.IsUnauthorized(err) {
+			logins++
+		}
+		if err == nil || ctx.Err() != nil || !c.mayPass(err) || logins == loginTries {
 			return err
 		}
 		if giveUp.IsZero() {
@@ -92,23 +85,26 @@ func (c *Client) mayPass(err error) bool {
 		return true
 	}
 	switch code := status.ErrStatus.Code; {
-	case IsMalformed(err), IsWebhookFailure(err), strings.Contains(err.Error(), "denied the request"):
+	case IsMalformed(err), IsWebhookFailure(err), IsDenial(err):
 		return false
 	case code == http.StatusForbidden:
-		cold := strings.Contains(err.Error(), "is forbidden: User") || strings.Contains(err.Error(), "not yet ready to handle request")
-		return cold && time.Since(time.Unix(0, c.lastOutage.Load())) < warmUp
+		return mayBeColdStart(err) && time.Since(time.Unix(0, c.lastOutage.Load())) < warmUp
 	case code == http.StatusBadGateway || code == http.StatusServiceUnavailable:
 		// That is how a load balancer reports an outage.
 		c.lastOutage.Store(time.Now().UnixNano())
 		return true
 	default:
-		return code == http.StatusTooManyRequests || code >= 500 && code != http.StatusNotImplemented
+		return code == http.StatusUnauthorized || code == http.StatusRequestTimeout ||
+			code == http.StatusTooManyRequests || code >= 500 && code != http.StatusNotImplemented
 	}
 }
 
 func isConnectionFailure(err error) bool {
 	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
 		return false
+	}
+	if _, isStray := errors.AsType[strayAnswer](err); isStray {
+		return true
 	}
 	if lookup, ok := errors.AsType[*net.DNSError](err); ok {
 		return !lookup.IsNotFound
@@ -117,6 +113,5 @@ func isConnectionFailure(err error) bool {
 		return op.Op != "remote error"
 	}
 	return errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, context.DeadlineExceeded) ||
-		utilnet.IsProbableEOF(err) || utilnet.IsTimeout(err) || utilnet.IsHTTP2ConnectionLost(err) ||
-		strings.Contains(err.Error(), "stream error") || strings.Contains(err.Error(), "http2:")
+		utilnet.IsProbableEOF(err) || utilnet.IsTimeout(err) || utilnet.IsHTTP2ConnectionLost(err) || isBrokenStream(err)
 }

@@ -102,9 +102,11 @@ func (c *Client) delete(ctx context.Context, r Resource, l *Live, graceSeconds *
 		return false, err
 	}
 	var reply metav1.PartialObjectMetadata
-	err = c.write(ctx, 0, &reply, func() *rest.Request {
-		return c.request("DELETE", r, l.Namespace).Name(l.Name).SetHeader("Content-Type", "application/json").Body(options)
-	})
+	build := func() *rest.Request {
+		request := c.request("DELETE", r, l.Namespace).Name(l.Name)
+		return request.SetHeader("Content-Type", "application/json").Body(options)
+	}
+	err = c.inServedVersion(ctx, &r, func() error { return c.write(ctx, 0, &reply, build) })
 	switch {
 	case apierrors.IsNotFound(err):
 		return false, nil

@@ -7,10 +7,8 @@ import (
 	"time"
 
 	"github.com/kfctl/kfctl/internal/engine/inventory"
-	"github.com/kfctl/kfctl/internal/engine/plan"
 	"github.com/kfctl/kfctl/internal/engine/remove"
 	"github.com/kfctl/kfctl/internal/engine/survey"
-	"github.com/kfctl/kfctl/internal/engine/webhook"
 	"github.com/kfctl/kfctl/internal/fault"
 	"github.com/kfctl/kfctl/internal/kubeflow/known"
 	"github.com/kfctl/kfctl/internal/object"
@@ -41,6 +39,8 @@ type Deletion struct {
 	// ClusterGone is set if the platform removed the cluster. PlatformKept is what it left.
 	ClusterGone  bool       `json:"clusterGone"`
 	PlatformKept fault.List `json:"platformKept,omitempty"`
+
+	keepsData bool
 }
 
 // Delete needs no rendering, so it works when the app's sources are gone.
@@ -96,12 +96,18 @@ func (o *Operator) deleteObjects(ctx context.Context, l *link, opts DeleteOption
 		if err != nil {
 			return err
 		}
-		if len(s.Store.Current.Entries) == 0 {
+		inv := s.Store.Current
+		if len(inv.Entries) == 0 {
 			return s.Store.ClearStaleLock(ctx, o.report)
 		}
+		if err := inv.CheckName(o.App.Name); err != nil {
+			return err
+		}
+		o.report.Notify(inv.Warnings()...)
 		const task = "plan"
 		o.report.Step(task, "looking for data and for objects of others in %s", l.Name)
-		removal, err := remove.Decide(ctx, s, remove.Request{Policy: known.Policy, Leaving: s.Store.Current.Sorted(), DeleteData: opts.DeleteData})
+		request := remove.Request{Policy: known.Policy, Leaving: inv.Sorted(), DeleteData: opts.DeleteData}
+		removal, err := remove.Decide(ctx, s, request)
 		if err != nil {
 			return err
 		}
@@ -111,12 +117,12 @@ func (o *Operator) deleteObjects(ctx context.Context, l *link, opts DeleteOption
 		if len(removal.Delete) > 0 && !confirm() {
 			return ErrDeclined
 		}
-		if time.Since(decided) > staleDecision {
+		if time.Since(decided) > survey.Fresh {
 			removal, err = removal.Recheck(ctx, s)
 		}
 		if err == nil {
-			d.describe(removal)
 			err = o.execute(ctx, s, removal, opts.Timeout)
+			d.describe(removal)
 		}
 		if !errors.Is(err, inventory.ErrStale) || pass == maxPasses {
 			return err
@@ -124,62 +130,39 @@ func (o *Operator) deleteObjects(ctx context.Context, l *link, opts DeleteOption
 	}
 }
 
-// staleDecision is how long a user may think before the cluster is searched for foreign objects again.
-const staleDecision = 5 * time.Second
-
 func (o *Operator) execute(ctx context.Context, s *survey.Survey, removal *remove.Plan, timeout time.Duration) error {
-	store := s.Store
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	ctx, unlock, err := store.Lock(ctx, o.report)
+	ctx, unlock, err := s.Store.Lock(ctx, o.report)
 	if err != nil {
 		return err
 	}
 	defer unlock()
+	inv := s.Store.Current.Clone()
 	if len(removal.Delete) > 0 {
-		if err := store.Save(ctx, unsealed(store.Current)); err != nil {
+		inv.BeginDelete()
+		// The workloads that show which Secrets unlock data are about to go.
+		removal.RecordKeys(inv)
+		if err := s.Store.Save(ctx, inv); err != nil {
 			return err
 		}
 	}
 	if err := removal.Execute(ctx, s, "delete", o.report); err != nil {
 		return err
 	}
-	left := store.Current.Clone()
-	removal.Record(left)
-	return store.Save(ctx, left)
-}
-
-// unsealed is the inventory to write before a delete, after which any object may have to be sent again.
-func unsealed(inv *inventory.Inventory) *inventory.Inventory {
-	inv = inv.Clone()
-	for id, entry := range inv.Entries {
-		entry.Seal = ""
-		inv.Entries[id] = entry
-	}
-	return inv
-}
-
-// isDeleting recognises that inventory. An apply drops a UID along with its seal, but for a webhook that it lifts.
-func isDeleting(inv *inventory.Inventory) (deleting bool) {
-	for _, entry := range inv.Entries {
-		if entry.Kept != "" {
-			continue
-		}
-		if entry.Seal != "" {
-			return false
-		}
-		deleting = deleting || entry.UID != "" && !webhook.IsConfig(entry.GroupKind())
-	}
-	return deleting
+	removal.Record(inv)
+	inv.Deleting = false
+	return s.Store.Save(ctx, inv)
 }
 
 func (d *Deletion) describe(removal *remove.Plan) {
-	d.Deleted, d.Data = len(removal.Delete), []object.ID{}
-	for _, item := range removal.Delete {
-		if item.Data || known.Policy.IsData(item.GroupKind()) {
-			d.Data = append(d.Data, item.ID)
-		}
+	d.Deleted, d.Data = len(removal.Delete), append([]object.ID{}, removal.Data...)
+	d.Kept, d.keepsData = []Change{}, false
+	for _, item := range removal.Keep {
+		d.Kept = append(d.Kept, keptChange(item.Entry))
+		d.keepsData = d.keepsData || item.KeptFor == inventory.IsData || item.KeptFor == inventory.HoldsData
 	}
-	d.Data = append(d.Data, removal.TenantClaims...)
-	d.Kept = slices.DeleteFunc(append([]Change{}, removalChanges(removal, plan.Prune)...), func(c Change) bool { return c.Action != plan.Keep })
 }
+
+// KeepsData reports whether anything is kept for the sake of user data, rather than of other people's objects.
+func (d *Deletion) KeepsData() bool { return d.keepsData }

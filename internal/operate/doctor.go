@@ -84,7 +84,7 @@ func (o *Operator) examine(ctx context.Context, opts DoctorOptions, d *Diagnosis
 		return err
 	}
 	d.Findings = append(d.Findings, planned.Faults...)
-	if inv := planned.Inventory; isDeleting(inv) {
+	if inv := planned.Inventory; inv.Deleting {
 		d.Findings.Add(fault.New(o.App.Name, "a delete is unfinished").WithCure("`kfctl delete` finishes it, and `kfctl apply` installs the app again"))
 	} else if planned.Graph != nil && inv.Installed() {
 		d.Findings = append(d.Findings, health.RootCauses(ctx, planned.Plan, planned.Survey)...)

@@ -8,6 +8,7 @@ import (
 
 	networkingv1 "k8s.io/api/networking/v1"
 
+	"github.com/kfctl/kfctl/internal/engine/guard"
 	"github.com/kfctl/kfctl/internal/engine/inventory"
 	"github.com/kfctl/kfctl/internal/engine/plan"
 	"github.com/kfctl/kfctl/internal/fault"
@@ -20,10 +21,16 @@ import (
 
 // checkData finds what would cut the app off from its data. It sends no request for an app that has nothing to change.
 func checkData(ctx context.Context, p *plan.Draft, opts PlanOptions) (fault.List, error) {
-	if !p.HasChanges() && !p.Examine && completeRelease(p.Inventory) == p.Release {
-		return nil, nil
+	refusals, err := guard.Check(ctx, p)
+	if err != nil || !p.HasChanges() && !p.Examine && completeRelease(p.Inventory) == p.Release {
+		return refusals, err
 	}
-	return checkRelease(ctx, p, opts)
+	faults, err := checkRelease(ctx, p, opts)
+	// Where both speak of a PVC, what is known of the release is more to the point.
+	refusals = slices.DeleteFunc(refusals, func(refusal *fault.Fault) bool {
+		return refusal.Where != "" && slices.ContainsFunc(faults, func(f *fault.Fault) bool { return f.Where == refusal.Where })
+	})
+	return append(faults, refusals...), err
 }
 
 func checkRelease(ctx context.Context, p *plan.Draft, opts PlanOptions) (fault.List, error) {
@@ -36,11 +43,13 @@ func checkRelease(ctx context.Context, p *plan.Draft, opts PlanOptions) (fault.L
 		Rendered: func(id object.ID) bool { return p.Step(id) != nil },
 	}
 	for _, item := range p.Removal.Keep {
-		if item.GroupKind() == object.Claim && slices.ContainsFunc(p.Steps, func(s *plan.Step) bool { return s.Entry.Component == item.Component }) {
+		isNewlyKept := inv.Entries[item.ID].Kept == ""
+		inComponent := func(s *plan.Step) bool { return s.Entry.Component == item.Component }
+		if item.GroupKind() == object.Claim && isNewlyKept && slices.ContainsFunc(p.Steps, inComponent) {
 			step.Stranded = append(step.Stranded, item.ID)
 		}
 	}
-	// Claims that a delete kept, and that this release would not pick up again, are stranded just the same.
+	// PVCs that a delete kept, and that this release would not pick up again, are stranded just the same.
 	for _, entry := range p.KeptBefore {
 		if entry.GroupKind() == object.Claim && !inv.Installed() {
 			step.Stranded = append(step.Stranded, entry.ID)

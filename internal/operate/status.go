@@ -80,7 +80,8 @@ func (o *Operator) readStatus(ctx context.Context, l *link, s *Status) error {
 		return nil
 	}
 	s.Release, s.UpgradingFrom = inv.Release, inv.UpgradingFrom
-	if s.Deleting = isDeleting(inv); s.Deleting {
+	s.Deleting = inv.Deleting
+	if s.Deleting {
 		return nil
 	}
 	s.GPU = o.inspectGPUs(ctx, l)

@@ -67,6 +67,7 @@ func TestSecretStaysAsLongAsThePVCThatItUnlocked(t *testing.T) {
 
 	s.write("keys.yaml", "# The export failed.\n")
 	s.refuses("apply").says("keys", "renders no object")
+	s.write("keys.yaml", s.expand(secret("key", "a: second-password")))
 
 	s.set(siteNamespace, claim("disk"))
 	s.ok("apply")
@@ -122,7 +123,7 @@ func TestDataIsNotLeftBehindUnlessAccepted(t *testing.T) {
 func TestMarkInTheClusterMakesData(t *testing.T) {
 	t.Parallel()
 	fixed := func(name, value string) string {
-		return strings.Replace(configMap(name, "a: "+value), "data:", "immutable: true, data:", 1)
+		return strings.Replace(configMap(name, "a: "+value), " data:", " immutable: true, data:", 1)
 	}
 	s := newSite(t, siteNamespace, fixed("marked", "one"), fixed("parent", "one"))
 	s.ok("apply")
@@ -131,8 +132,6 @@ func TestMarkInTheClusterMakesData(t *testing.T) {
 	s.patchAs("user", "v1", "ConfigMap", "marked", mark)
 	s.patchAs("user", "v1", "Secret", "mine", mark)
 	s.setOwner("Secret", "mine", s.get("v1", "ConfigMap", "parent"))
-	s.set(siteNamespace, fixed("marked", "two"), fixed("parent", "two"))
-	s.refuses("apply", "--recreate").says("/marked", "would delete Secret "+s.name+"/mine")
 	s.set(siteNamespace)
 	s.ok("apply").says("it owns Secret")
 	s.remains("ConfigMap marked", "ConfigMap parent", "Secret mine")

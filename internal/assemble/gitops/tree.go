@@ -26,11 +26,10 @@ type Tree struct {
 
 // each visits the objects to write. Precious ones take data along when they are deleted.
 func (t Tree) each(visit func(o *object.Object, wave int, precious bool)) {
-	waves, entries := Waves(t.Plan.Graph), t.Plan.Entries()
+	waves, rule := Waves(t.Plan.Graph), t.Plan.DataRule()
 	for _, step := range t.Plan.Steps {
 		if o, kind := step.Object, step.Entry.GroupKind(); !slices.Contains(t.Omit, o) {
-			isData := t.Plan.Policy.IsData(kind) || entries[o.ID()].Key || o.GetAnnotations()[object.DataAnnotation] == "true"
-			visit(o, waves[o.ID()], isData || kind == object.Namespace || kind == object.CRD)
+			visit(o, waves[o.ID()], rule.MayBe(o.ID(), nil) || kind == object.Namespace || kind == object.CRD)
 		}
 	}
 }

@@ -2,25 +2,32 @@
 package inventory
 
 import (
-	"bytes"
-	"compress/gzip"
-	"encoding/json"
-	"fmt"
-	"io"
 	"maps"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/kfctl/kfctl/internal/fault"
 	"github.com/kfctl/kfctl/internal/object"
 )
 
+// Reason is why an object is kept, where a later run acts on that.
+type Reason string
+
+// The reasons.
 const (
-	// formatVersion is the newest format that this release reads, and the one that it writes.
-	formatVersion = 1
-	// maxStored leaves room for metadata under a ConfigMap's 1 MiB.
-	maxStored   = 1000 << 10
-	maxUnpacked = 64 << 20
+	// Unreadable objects cannot be read while the server of their kind is down.
+	Unreadable Reason = "unreadable"
+	// HoldsApp is a tenant whose namespace has objects of the app.
+	HoldsApp Reason = "holdsApp"
+	// InUse is a custom object that another one names.
+	InUse Reason = "inUse"
+	// Needed objects are those without which a workload's pods cannot start.
+	Needed Reason = "needed"
+	// IsData objects are data themselves.
+	IsData Reason = "data"
+	// HoldsData objects would take data along.
+	HoldsData Reason = "holdsData"
 )
 
 // Entry is one object of the app.
@@ -32,13 +39,11 @@ type Entry struct {
 	Seal string    `json:"seal,omitempty"`
 	// Data is kept unless the user asks.
 	Data bool `json:"data,omitempty"`
-	// Key marks a Secret used by a workload with a volume. It is kept as long as its component's claims.
-	Key bool `json:"key,omitempty"`
 	// Shared marks a namespace that existed before the app, or a ServiceAccount that a controller makes. It is never deleted.
 	Shared bool `json:"shared,omitempty"`
 	// PullSecrets are the names, with spaces between, that the app has added to a shared ServiceAccount.
 	PullSecrets string `json:"pullSecrets,omitempty"`
-	// Derived marks what a controller makes for one of our objects: a Certificate's Secret, a StatefulSet's claim.
+	// Derived marks what a controller makes for one of our objects: a Certificate's Secret, a StatefulSet's PVC.
 	Derived bool `json:"derived,omitempty"`
 	// Fleeting marks a Job that deletes itself when it has finished.
 	Fleeting bool `json:"fleeting,omitempty"`
@@ -48,22 +53,25 @@ type Entry struct {
 	Pruning bool `json:"pruning,omitempty"`
 	// Kept says why an object that the app no longer has is still there.
 	Kept string `json:"kept,omitempty"`
+	// KeptFor is the same for programs. It is empty for any other reason.
+	KeptFor Reason `json:"keptFor,omitempty"`
 }
 
 // Inventory holds identities and hashes, and nothing derived from an object's secret values.
 type Inventory struct {
+	// Name is the app's. It is empty until a run has recorded it.
+	Name string
 	// Release is the newest release that a run has begun to apply.
 	Release string
 	// UpgradingFrom is the last release that was complete, while Release is not.
 	UpgradingFrom string
-	Entries       map[object.ID]Entry
-}
-
-type stored struct {
-	Version       int     `json:"version"`
-	Release       string  `json:"release,omitempty"`
-	UpgradingFrom string  `json:"upgradingFrom,omitempty"`
-	Objects       []Entry `json:"objects"`
+	// Deleting is set from a delete's first write to its last.
+	Deleting bool
+	Entries  map[object.ID]Entry
+	// Keys outlast the workloads that they were learnt from.
+	Keys Keys
+	// Rebuilt is set if the cluster has no inventory, and this one was made from the objects' labels. It is not stored.
+	Rebuilt bool
 }
 
 // Sorted returns the entries in a stable order.
@@ -73,14 +81,19 @@ func (inv *Inventory) Sorted() []Entry {
 
 // Clone returns a copy that can be edited.
 func (inv *Inventory) Clone() *Inventory {
-	clone := &Inventory{Release: inv.Release, UpgradingFrom: inv.UpgradingFrom, Entries: map[object.ID]Entry{}}
+	clone := &Inventory{
+		Name: inv.Name, Release: inv.Release, UpgradingFrom: inv.UpgradingFrom, Deleting: inv.Deleting,
+		Entries: map[object.ID]Entry{}, Keys: Keys{},
+	}
 	maps.Copy(clone.Entries, inv.Entries)
+	maps.Copy(clone.Keys, inv.Keys)
 	return clone
 }
 
 // Equal reports whether both would be stored alike.
 func (inv *Inventory) Equal(other *Inventory) bool {
-	return inv.Release == other.Release && inv.UpgradingFrom == other.UpgradingFrom && maps.Equal(inv.Entries, other.Entries)
+	return inv.Name == other.Name && inv.Release == other.Release && inv.UpgradingFrom == other.UpgradingFrom &&
+		inv.Deleting == other.Deleting && maps.Equal(inv.Entries, other.Entries) && maps.Equal(inv.Keys, other.Keys)
 }
 
 // Installed reports whether the app has more in the cluster than what was kept.
@@ -93,55 +106,41 @@ func (inv *Inventory) Installed() bool {
 	return false
 }
 
-// Encode returns the inventory as gzipped JSON.
-func (inv *Inventory) Encode() ([]byte, error) {
-	var packed bytes.Buffer
-	zipper := gzip.NewWriter(&packed)
-	if err := json.NewEncoder(zipper).Encode(stored{formatVersion, inv.Release, inv.UpgradingFrom, inv.Sorted()}); err != nil {
-		return nil, err
+// BeginDelete marks a delete as under way. After that, any object may have to be sent again.
+func (inv *Inventory) BeginDelete() {
+	inv.Deleting = true
+	for id, entry := range inv.Entries {
+		entry.Seal = ""
+		inv.Entries[id] = entry
 	}
-	if err := zipper.Close(); err != nil {
-		return nil, err
-	}
-	if packed.Len() > maxStored {
-		return nil, fmt.Errorf("%d objects are more than one inventory holds; split the app in two", len(inv.Entries))
-	}
-	return packed.Bytes(), nil
 }
 
-// newerFormat is the error for an inventory that a later kfctl wrote.
-type newerFormat int
-
-func (n newerFormat) Error() string {
-	return fmt.Sprintf("it has format %d, and this kfctl reads up to %d", int(n), formatVersion)
+// Warnings says if the inventory had to be rebuilt.
+func (inv *Inventory) Warnings() fault.List {
+	if !inv.Rebuilt {
+		return nil
+	}
+	return fault.List{fault.Warn("", "the app's inventory is missing, so its objects were found by their labels")}
 }
 
-// Decode reads what Encode wrote.
-func Decode(packed []byte) (*Inventory, error) {
-	unzipper, err := gzip.NewReader(bytes.NewReader(packed))
-	if err != nil {
-		return nil, err
-	}
-	text, err := io.ReadAll(io.LimitReader(unzipper, maxUnpacked))
-	if err != nil {
-		return nil, err
-	}
-	var s stored
-	err = json.Unmarshal(text, &s)
-	switch {
-	case s.Version > formatVersion:
-		return nil, newerFormat(s.Version)
-	case err != nil:
-		return nil, err
-	case s.Version < 1:
-		return nil, fmt.Errorf("it has no format version")
-	}
-	inv := &Inventory{Release: s.Release, UpgradingFrom: s.UpgradingFrom, Entries: make(map[object.ID]Entry, len(s.Objects))}
-	for _, entry := range s.Objects {
-		if entry.Kind == "" || entry.Name == "" {
-			return nil, fmt.Errorf("an entry has no kind or no name")
+// Unpruned lists what a run has set out to prune, and has not recorded as gone.
+func (inv *Inventory) Unpruned() (ids []object.ID) {
+	for id, entry := range inv.Entries {
+		if entry.Pruning {
+			ids = append(ids, id)
 		}
-		inv.Entries[entry.ID] = entry
 	}
-	return inv, nil
+	slices.SortFunc(ids, object.ID.Compare)
+	return ids
+}
+
+// CheckName refuses an app that has the id of this inventory and another name, as the copy of a folder has.
+func (inv *Inventory) CheckName(name string) error {
+	if inv.Name == "" || inv.Name == name {
+		return nil
+	}
+	return fault.New("app.yaml", "%s has the id of the app %s in this cluster, and would change or remove its objects",
+		name, inv.Name).
+		WithCure("if this folder is a copy, give it another id in app.yaml; "+
+			"to rename %s to %s, run `kfctl apply --accept %[1]s`", inv.Name, name)
 }

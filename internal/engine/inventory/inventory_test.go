@@ -3,7 +3,6 @@ package inventory
 import (
 	"bytes"
 	"compress/gzip"
-	"io"
 	"os"
 	"testing"
 
@@ -36,14 +35,13 @@ func TestFormatOneOpens(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	unzipper, _ := gzip.NewReader(bytes.NewReader(packed))
-	if again, _ := io.ReadAll(unzipper); !bytes.Equal(again, text) {
-		t.Errorf("it is written back as %s", again)
+	if again, err := Decode(packed); err != nil || !again.Equal(inv) {
+		t.Errorf("it is written back as %+v, %v", again, err)
 	}
 }
 
 func FuzzDecode(f *testing.F) {
-	for _, seed := range []string{``, `null`, `{"version":1}`, `{"version":2,"objects":7}`, `{"version":1,"objects":[null]}`, `{"version":1,"objects":[{"kind":"K","name":"n"}]}`} {
+	for _, seed := range []string{``, `null`, `{"version":1}`, `{"version":3,"objects":7}`, `{"version":1,"objects":[null]}`, `{"version":1,"objects":[{"kind":"K","name":"n"}]}`} {
 		f.Add([]byte(seed))
 	}
 	f.Fuzz(func(t *testing.T, text []byte) {

@@ -36,6 +36,8 @@ type Store struct {
 	appID  string
 	id     object.ID
 	record *kube.Live
+	// lease is set while this run holds it.
+	lease *lease
 }
 
 // Open reads the app's inventory.
@@ -54,12 +56,15 @@ func Open(ctx context.Context, client *kube.Client, appID string) (*Store, error
 			return nil, fault.New(s.id.String(), "a newer kfctl wrote this inventory: %w", err).WithCure("upgrade kfctl")
 		}
 		return nil, fault.New(s.id.String(), "the inventory is damaged: %w", err).
-			WithCure("delete that ConfigMap and run apply, which records the app's objects again and removes nothing")
+			WithCure("delete that ConfigMap, which removes nothing; the next run finds the app's objects by their labels")
 	}
 	return s, nil
 }
 
 func payload(record *kube.Live) []byte { return kube.As[corev1.ConfigMap](record).BinaryData[dataKey] }
+
+// Exists reports whether the cluster holds an inventory of the app.
+func (s *Store) Exists() bool { return s.record != nil }
 
 // Recheck returns ErrStale if the inventory has changed since it was read.
 func (s *Store) Recheck(ctx context.Context) error {
@@ -78,7 +83,7 @@ func (s *Store) Save(ctx context.Context, inv *Inventory) error {
 		if _, err = s.client.Delete(ctx, kube.ConfigMaps, s.record); err == nil {
 			s.record = nil
 		}
-	case len(inv.Entries) > 0 && !inv.Equal(s.Current):
+	case len(inv.Entries) > 0 && (s.record == nil || !inv.Equal(s.Current)):
 		err = s.write(ctx, inv)
 	}
 	if err != nil {

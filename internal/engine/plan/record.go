@@ -2,94 +2,107 @@ package plan
 
 import (
 	"context"
-	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
-	appsv1 "k8s.io/api/apps/v1"
-
-	"github.com/kfctl/kfctl/internal/engine/graph"
+	"github.com/kfctl/kfctl/internal/engine/data"
+	"github.com/kfctl/kfctl/internal/engine/fields"
 	"github.com/kfctl/kfctl/internal/engine/inventory"
 	"github.com/kfctl/kfctl/internal/engine/policy"
 	"github.com/kfctl/kfctl/internal/engine/remove"
 	"github.com/kfctl/kfctl/internal/object"
 )
 
-// maxOrdinals bounds the claims recorded for one StatefulSet.
-const maxOrdinals = 256
-
 // Entries returns what the inventory holds for the rendered objects, and for what controllers make of them.
 func (p *Plan) Entries() map[object.ID]inventory.Entry {
 	entries := make(map[object.ID]inventory.Entry, len(p.Steps))
-	keys := map[object.ID]bool{}
 	for _, step := range p.Steps {
-		derive := func(id object.ID) {
-			entries[id] = inventory.Entry{ID: id, Component: step.Entry.Component, Derived: true}
-		}
-		if step.Entry.GroupKind() == object.Certificate && graph.IssuedSecret(step.Object).Name != "" {
-			derive(graph.IssuedSecret(step.Object))
-		}
-		pod := graph.PodTemplate(step.Object)
-		if pod == nil {
-			continue
-		}
-		claims := statefulClaims(step.Object)
-		for _, claim := range claims {
-			derive(claim)
-		}
-		uses := graph.Uses(step.Entry.Namespace, &pod.Spec)
-		if len(claims) > 0 || slices.ContainsFunc(uses, func(use graph.Use) bool { return use.GroupKind() == object.Claim }) {
-			for _, use := range uses {
-				keys[use.ID] = use.GroupKind() == object.Secret
-			}
+		for _, entry := range inventory.Derived(step.Object) {
+			entries[entry.ID] = entry
 		}
 	}
 	for _, step := range p.Steps {
 		entry := step.Entry
-		entry.Key = keys[entry.ID]
-		entry.Data = step.Object.Field("metadata", "annotations", object.DataAnnotation) == "true"
+		entry.Data = data.IsMarked(step.Object.GetAnnotations())
 		entries[entry.ID] = entry
 	}
 	return entries
 }
 
-func statefulClaims(o *object.Object) (claims []object.ID) {
-	if o.ID().GroupKind() != object.StatefulSet {
-		return nil
-	}
-	spec := appsv1.StatefulSetSpec{}
-	_ = o.Decode(&spec, "spec")
-	count, first := int32(1), int32(0)
-	if spec.Replicas != nil {
-		count = min(*spec.Replicas, maxOrdinals)
-	}
-	if spec.Ordinals != nil {
-		first = spec.Ordinals.Start
-	}
-	for _, template := range spec.VolumeClaimTemplates {
-		for i := range count {
-			claims = append(claims, object.NewID(object.Claim, o.GetNamespace(), fmt.Sprintf("%s-%s-%d", template.Name, o.GetName(), first+i)))
+// Workloads returns the rendered objects that make pods.
+func (p *Plan) Workloads() (workloads []*object.Object) {
+	for _, step := range p.Steps {
+		if object.IsWorkload(step.Entry.GroupKind()) {
+			workloads = append(workloads, step.Object)
 		}
 	}
-	return claims
+	return workloads
 }
 
-// decideRemoval plans the prune. What an earlier run kept is not judged again: that takes a census, and is delete's job.
+// DataRule knows all that the inventory and the rendered objects say of data. It has no PVCs yet.
+func (p *Plan) DataRule() *data.Rule {
+	inv := p.Pending()
+	return &data.Rule{Policy: p.Policy, Entries: inv.Entries, Keys: inv.Keys}
+}
+
+// Accepts reports whether the user has named an object with --accept, as NAME or NAMESPACE/NAME.
+func (p *Plan) Accepts(id object.ID) bool {
+	return slices.Contains(p.Accept, id.Name) || slices.Contains(p.Accept, id.Namespace+"/"+id.Name)
+}
+
+// ScaledAway lists the PVCs that Kubernetes deletes when the step scales a StatefulSet down. Some may not exist.
+func (s *Step) ScaledAway() []object.ID {
+	if s.Entry.GroupKind() != object.StatefulSet || s.Action != Update || s.Live == nil {
+		return nil
+	}
+	before := s.Live.Object()
+	// after returns the object that shows what a field will be.
+	after := func(path string) *object.Object {
+		changes := func(c fields.Change) bool { return strings.HasPrefix(c.Path, path) || strings.HasPrefix(path, c.Path) }
+		if slices.ContainsFunc(s.Fields, changes) {
+			return s.Object
+		}
+		return before
+	}
+	const retention = "persistentVolumeClaimRetentionPolicy"
+	if after("spec."+retention+".whenScaled").Field("spec", retention, "whenScaled") != "Delete" {
+		return nil
+	}
+	first, _ := inventory.Ordinals(after("spec.ordinals.start"))
+	_, count := inventory.Ordinals(after("spec.replicas"))
+	var pvcs []object.ID
+	oldFirst, oldCount := inventory.Ordinals(before)
+	for ordinal := oldFirst; ordinal < oldFirst+oldCount; ordinal++ {
+		if ordinal < first || ordinal >= first+count {
+			pvcs = append(pvcs, inventory.TemplatePVCs(before, ordinal, 1)...)
+		}
+	}
+	return pvcs
+}
+
+// decideRemoval plans the prune.
 func (p *Draft) decideRemoval(ctx context.Context) error {
 	if p.Malformed {
 		return nil
 	}
-	request := remove.Request{Policy: p.Policy}
 	entries := p.Entries()
-	for id := range entries {
-		request.Staying = append(request.Staying, id)
+	request := remove.Request{
+		Policy: p.Policy, Workloads: p.Workloads(), Staying: slices.SortedFunc(maps.Keys(entries), object.ID.Compare),
 	}
-	slices.SortFunc(request.Staying, object.ID.Compare)
+	for _, step := range p.Steps {
+		for _, pvc := range step.ScaledAway() {
+			if p.Accepts(pvc) {
+				request.GivenUp = append(request.GivenUp, pvc)
+			}
+		}
+	}
 	for _, entry := range p.Inventory.Sorted() {
 		if _, stays := entries[entry.ID]; stays {
 			continue
 		}
-		if entry.Kept != "" && (entry.Derived || p.Survey.Find(entry.ID) != nil) && !p.isJudgedAgain(entry, request.Staying) {
+		mayExist := entry.Derived || p.Survey.Find(entry.ID) != nil
+		if entry.Kept != "" && mayExist && !p.isJudgedAgain(entry, request.Staying) {
 			p.KeptBefore = append(p.KeptBefore, entry)
 		} else {
 			request.Leaving = append(request.Leaving, entry)
@@ -100,22 +113,48 @@ func (p *Draft) decideRemoval(ctx context.Context) error {
 	return err
 }
 
-// isJudgedAgain picks the kept objects whose reason may have lapsed, and that take no census to judge.
+// isJudgedAgain picks the kept objects whose reason may have lapsed. The others take a census, which is delete's job.
 func (p *Plan) isJudgedAgain(entry inventory.Entry, staying []object.ID) bool {
 	if rule := p.Policy.LeftoverRule(entry.ID); rule != nil && entry.Derived {
 		return slices.ContainsFunc(staying, func(id object.ID) bool { return policy.Matches(rule.Of, id) })
 	}
-	return entry.Kept == remove.Unreadable || p.Policy.IsTenant(entry.GroupKind())
+	switch entry.KeptFor {
+	case inventory.Unreadable, inventory.Needed, inventory.HoldsApp:
+		return true
+	case inventory.IsData:
+		// The mark on anything else is the user's to take off, and that should not by itself start a prune.
+		return entry.Derived || len(p.Inventory.Keys.Of(entry.ID)) > 0 || p.Policy.IsTenant(entry.GroupKind())
+	}
+	return false
 }
 
-// Pending returns the inventory to write before the objects: all that exists or is about to, without the seals of what will change.
+// Pending returns the inventory to write before the objects: all that exists or is about to,
+// without the seals of what will change.
 func (p *Plan) Pending() *inventory.Inventory {
 	inv := p.Inventory.Clone()
 	if inv.Release != p.Release && inv.UpgradingFrom == "" {
 		inv.UpgradingFrom = inv.Release
 	}
-	inv.Release = p.Release
+	inv.Name, inv.Release, inv.Deleting = p.Name, p.Release, false
 	maps.Copy(inv.Entries, p.Entries())
+	for _, item := range p.Removal.Delete {
+		if entry, isRecorded := inv.Entries[item.ID]; isRecorded {
+			entry.Pruning = true
+			inv.Entries[item.ID] = entry
+		}
+	}
+	p.Removal.RecordKeys(inv)
+	isPVC := func(need object.Need) bool { return need.GroupKind() == object.Claim }
+	for _, workload := range p.Workloads() {
+		needs := workload.Needs()
+		for _, need := range needs {
+			if need.GroupKind() == object.Secret && slices.ContainsFunc(needs, isPVC) {
+				// Now it is known which PVCs the Secret is for.
+				delete(inv.Keys, inventory.Key{Namespace: need.Namespace, Secret: need.Name})
+			}
+		}
+		inv.Keys.Learn(needs)
+	}
 	return inv
 }
 

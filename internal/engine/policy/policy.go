@@ -37,7 +37,7 @@ type Policy struct {
 	ReuseHints map[string]string
 }
 
-// IsData reports whether every object of the kind is user data.
+// IsData reports whether objects of the kind hold user data. Package data has the whole rule.
 func (p Policy) IsData(kind schema.GroupKind) bool {
 	return kind == object.Claim || kind == object.Volume || p.IsTenant(kind)
 }

@@ -21,15 +21,13 @@ const aggregator = "clusterrole-aggregation-controller"
 
 func isAggregator(entry metav1.ManagedFieldsEntry) bool { return entry.Manager == aggregator }
 
-func (e *execution) aggregatedRoles() []*Item {
-	return slices.DeleteFunc(slices.Clone(e.Delete), func(item *Item) bool {
-		return item.GroupKind() != object.ClusterRole || !slices.ContainsFunc(item.Live.ManagedFields, isAggregator)
-	})
+func isAggregatedRole(item *Item) bool {
+	return item.GroupKind() == object.ClusterRole && slices.ContainsFunc(item.Live.ManagedFields, isAggregator)
 }
 
-// stopAggregating takes the doomed roles out of the aggregator's hands.
-func (e *execution) stopAggregating(ctx context.Context) error {
-	return live.Each(ctx, e.aggregatedRoles(), func(ctx context.Context, item *Item) error {
+// stopAggregating takes the roles that go out of the aggregator's hands.
+func (e *execution) stopAggregating(ctx context.Context, items []*Item) error {
+	return live.Each(ctx, filter(items, isAggregatedRole), func(ctx context.Context, item *Item) error {
 		var patch struct {
 			Metadata struct {
 				UID types.UID `json:"uid"`
@@ -47,7 +45,7 @@ func (e *execution) stopAggregating(ctx context.Context) error {
 
 // sweepAggregated removes what a write that was already under way has brought back.
 func (e *execution) sweepAggregated(ctx context.Context) error {
-	return live.Each(ctx, e.aggregatedRoles(), func(ctx context.Context, item *Item) error {
+	return live.Each(ctx, filter(e.Delete, isAggregatedRole), func(ctx context.Context, item *Item) error {
 		l, err := e.client.Get(ctx, item.Resource, item.ID)
 		if err == nil && l != nil && len(l.ManagedFields) == 1 && isAggregator(l.ManagedFields[0]) {
 			_, err = e.client.Delete(ctx, item.Resource, l)

@@ -2,6 +2,8 @@ package remove
 
 import (
 	"context"
+	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -15,41 +17,72 @@ import (
 
 const diagnosisTime = 10 * time.Second
 
-// blockers says what holds each object that outlasted the deadline.
-func (e *execution) blockers(ctx context.Context, items []*Item) fault.List {
+// explainTimeout says what holds each object that outlasted the deadline.
+func (e *execution) explainTimeout(ctx context.Context, items []*Item) fault.List {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), diagnosisTime)
 	defer cancel()
-	faults := fault.List{fault.New("", "the time ran out before everything was deleted").WithCure("cure the following and run the command again, or raise --timeout")}
+	timeout := fault.New("", "the time ran out before everything was deleted").
+		WithCure("fix the following and run the command again, or raise --timeout")
+	return append(fault.List{timeout}, e.blockersOf(ctx, items)...)
+}
+
+func (e *execution) blockersOf(ctx context.Context, items []*Item) (faults fault.List) {
 	for _, item := range items {
 		l, err := e.client.Get(ctx, item.Resource, item.ID)
-		switch {
-		case err != nil || l != nil && l.DeletionTimestamp == nil:
+		if err != nil || l != nil && l.DeletionTimestamp == nil {
 			faults.Add(fault.New(item.String(), "not deleted yet"))
-		case l == nil:
-		case item.GroupKind() == object.Namespace:
-			faults.Add(e.namespaceBlocker(ctx, l))
-		case item.GroupKind() == object.Claim:
-			faults.Add(fault.New(item.String(), "a pod still uses it").WithCure("delete that pod"))
-		default:
-			faults.Add(fault.New(item.String(), "it is held by the finalizers [%s]", strings.Join(l.Finalizers, ", ")).
-				WithCure("delete what still uses it, or repair its controller; if that is gone for good: %s",
-					clearFinalizersCommand(item)))
+		} else if l != nil {
+			faults.Add(Blocker(ctx, e.client, item.Resource, l))
 		}
 	}
 	return faults
 }
 
-func clearFinalizersCommand(item *Item) string {
-	command := "kubectl"
-	if item.Namespace != "" {
-		command += " -n " + item.Namespace
+// Blocker says what holds an object that is being deleted. It must have been read whole.
+func Blocker(ctx context.Context, client *kube.Client, r kube.Resource, l *kube.Live) *fault.Fault {
+	switch l.ID.GroupKind() {
+	case object.Namespace:
+		if len(kube.As[corev1.Namespace](l).Spec.Finalizers) > 0 {
+			return namespaceBlocker(ctx, client, l)
+		}
+	case object.Claim:
+		uses := func(pod *kube.Live) bool {
+			return slices.ContainsFunc(pod.Object().Needs(), func(need object.Need) bool { return need.ID == l.ID })
+		}
+		pods, _, _ := client.List(ctx, kube.Query{Resource: kube.Pods, Namespace: l.Namespace, Full: true}, uses)
+		if len(pods) > 0 {
+			return fault.New(l.ID.String(), "it is held by the finalizers %v, since %s still uses it", l.Finalizers, pods[0].ID).
+				WithCure("delete that pod, or its workload")
+		}
+	case object.CRD:
+		defined, served := client.Catalog.Defined(l.Name)
+		if !served {
+			break
+		}
+		held, _, _ := client.List(ctx, kube.Query{Resource: defined}, func(l *kube.Live) bool { return len(l.Finalizers) > 0 })
+		if len(held) > 0 {
+			r, l = defined, held[0]
+		}
 	}
-	resource := strings.TrimSuffix(item.Resource.Plural+"."+item.Group, ".")
-	return command + " patch " + resource + " " + item.Name + ` --type merge -p '{"metadata":{"finalizers":null}}'`
+	if len(l.Finalizers) == 0 {
+		return fault.New(l.ID.String(), "its grace period has not ended")
+	}
+	return fault.New(l.ID.String(), "it is held by the finalizers [%s]", strings.Join(l.Finalizers, ", ")).
+		WithCure("delete what still uses it, or repair its controller; if that is gone for good: %s",
+			clearFinalizersCommand(r, l.ID))
 }
 
-func (e *execution) namespaceBlocker(ctx context.Context, l *kube.Live) *fault.Fault {
-	if dead, _ := ready.DeadAPIServices(ctx, e.client); len(dead) > 0 {
+func clearFinalizersCommand(r kube.Resource, id object.ID) string {
+	command := "kubectl"
+	if id.Namespace != "" {
+		command += " -n " + id.Namespace
+	}
+	resource := strings.TrimSuffix(r.Plural+"."+r.Group, ".")
+	return command + " patch " + resource + " " + id.Name + ` --type merge -p '{"metadata":{"finalizers":null}}'`
+}
+
+func namespaceBlocker(ctx context.Context, client *kube.Client, l *kube.Live) *fault.Fault {
+	if dead, _ := ready.DeadAPIServices(ctx, client); len(dead) > 0 {
 		return fault.New(l.ID.String(), "it cannot be emptied while %s is down: %s", dead[0].ID, dead[0].Why).
 			WithCure("repair its server, or remove it: kubectl delete apiservice %s", dead[0].ID.Name)
 	}
@@ -59,5 +92,9 @@ func (e *execution) namespaceBlocker(ctx context.Context, l *kube.Live) *fault.F
 			reasons = append(reasons, condition.Message)
 		}
 	}
-	return fault.New(l.ID.String(), "%s", strings.Join(reasons, "; "))
+	if len(l.Finalizers) > 0 {
+		reasons = append(reasons, fmt.Sprint("it has the finalizers ", l.Finalizers))
+	}
+	return fault.New(l.ID.String(), "%s", strings.Join(reasons, "; ")).
+		WithCure("repair the controller of any finalizer named here; if that is gone for good, remove it with kubectl edit")
 }

@@ -5,14 +5,14 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"sync"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/kfctl/kfctl/internal/engine/live"
+	"github.com/kfctl/kfctl/internal/engine/inventory"
 	"github.com/kfctl/kfctl/internal/engine/policy"
 	"github.com/kfctl/kfctl/internal/engine/ready"
 	"github.com/kfctl/kfctl/internal/engine/survey"
@@ -22,16 +22,19 @@ import (
 
 const leaderAnnotation = "control-plane.alpha.kubernetes.io/leader"
 
-// census is everything that deleting the doomed items could take along.
+// census is everything that deleting some items could take along.
 type census struct {
-	Request
-	Survey *survey.Survey
+	*decider
+	// items are all that leave, and judged are those among them whose deletion is looked into.
 	items  map[types.UID]*Item
-	// namespaces and definitions are the doomed containers.
+	judged []*Item
+	// namespaces and definitions are the judged containers.
 	namespaces  map[string]*Item
 	definitions map[schema.GroupKind]*Item
 
-	objects  map[object.ID]*kube.Live
+	// objects are sorted.
+	objects  []*kube.Live
+	byID     map[object.ID]*kube.Live
 	byUID    map[types.UID]*kube.Live
 	unlisted map[kube.Resource]error
 }
@@ -49,91 +52,91 @@ func ownerKind(owner metav1.OwnerReference) schema.GroupKind {
 	return schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind).GroupKind()
 }
 
-func takeCensus(ctx context.Context, s *survey.Survey, request Request, items []*Item) (*census, error) {
+func (p *decider) newCensus(items, judged []*Item) *census {
 	c := &census{
-		Request: request, Survey: s,
-		items: map[types.UID]*Item{}, namespaces: map[string]*Item{}, definitions: map[schema.GroupKind]*Item{},
-		objects: map[object.ID]*kube.Live{}, byUID: map[types.UID]*kube.Live{}, unlisted: map[kube.Resource]error{},
+		decider: p, items: map[types.UID]*Item{}, judged: filter(judged, isGoing),
+		namespaces: map[string]*Item{}, definitions: map[schema.GroupKind]*Item{},
 	}
-	catalog := s.Client.Catalog
 	for _, item := range items {
 		if item.Live != nil {
 			c.items[item.Live.UID] = item
 		}
-		switch {
-		case !isDoomed(item):
-		case item.GroupKind() == object.Namespace:
+	}
+	for _, item := range c.judged {
+		switch item.GroupKind() {
+		case object.Namespace:
 			c.namespaces[item.Name] = item
-		case item.GroupKind() == object.CRD:
-			if r, served := catalog.Defined(item.Name); served {
+		case object.CRD:
+			if r, served := p.Survey.Client.Catalog.Defined(item.Name); served {
 				c.definitions[r.GroupKind()] = item
-			} else if item.Live.DeletionTimestamp == nil && ready.Of(item.Live, s.State).Ready {
-				item.Kept = "it serves no version, so its objects cannot be listed"
+			} else if item.Live.DeletionTimestamp == nil && ready.Of(item.Live, p.Survey.State).Ready {
+				item.keep("", "it serves no version, so its objects cannot be listed")
 			}
 		}
 	}
-	var mu sync.Mutex
-	err := live.Each(ctx, catalog.All(), func(ctx context.Context, r kube.Resource) error {
-		q, keep := c.query(r)
-		if keep == nil {
-			return nil
-		}
-		found, _, err := s.Client.List(ctx, q, keep)
-		mu.Lock()
-		defer mu.Unlock()
-		if err != nil {
-			if r.GroupKind() == object.Claim {
-				return fmt.Errorf("cannot list %s: %w", r.Plural, err)
-			}
-			c.unlisted[r] = err
-		}
-		for _, l := range found {
-			l.ManagedFields = nil
-			c.objects[l.ID], c.byUID[l.UID] = l, l
-		}
-		return ctx.Err()
+	return c
+}
+
+// take lists the contents of the containers and all that may be data, and keeps the data and its owners.
+// Any object can be marked as data, but only a thorough census looks for the mark in every kind.
+func (c *census) take(ctx context.Context, thorough bool) error {
+	kinds := slices.DeleteFunc(c.Survey.Client.Catalog.All(), func(r kube.Resource) bool {
+		return !thorough && !c.mustList(r)
 	})
-	return c, err
-}
-
-// query says which objects of a kind matter. Keep is nil if none do.
-func (c *census) query(r kube.Resource) (q kube.Query, keep func(*kube.Live) bool) {
-	q = kube.Query{Resource: r}
-	kind := r.GroupKind()
-	switch {
-	case !r.Stored:
-		return q, nil
-	case c.definitions[kind] != nil:
-		return q, func(*kube.Live) bool { return true }
-	case kind == object.Claim || c.Policy.IsTenant(kind):
-		return q, func(l *kube.Live) bool { return c.namespaces[l.Namespace] != nil || len(l.OwnerReferences) > 0 }
-	case !r.Namespaced || len(c.namespaces) == 0 || kind.Kind == "Event":
-		return q, nil
-	case len(c.namespaces) == 1:
-		q.Namespace = slices.Collect(maps.Keys(c.namespaces))[0]
+	found, err := c.Survey.Scan(ctx, kinds, kube.Query{Namespace: soleNamespace(c.judged)}, func(l *kube.Live) bool {
+		return c.namespaces[l.Namespace] != nil || c.definitions[l.ID.GroupKind()] != nil || c.rule.MayBe(l.ID, l)
+	})
+	if err != nil {
+		return err
 	}
-	return q, func(l *kube.Live) bool { return c.namespaces[l.Namespace] != nil }
+	if thorough {
+		c.searched = time.Now()
+	}
+	c.index(found)
+	if c.request.DeleteData {
+		return nil
+	}
+	c.keepData(c.judged, c.byUID)
+	return c.keepOwnersOfData(ctx)
 }
 
-func (c *census) sorted() []*kube.Live {
-	return slices.SortedFunc(maps.Values(c.objects), func(a, b *kube.Live) int { return a.ID.Compare(b.ID) })
+func (c *census) mustList(r kube.Resource) bool {
+	kind := r.GroupKind()
+	return c.definitions[kind] != nil || r.Namespaced && len(c.namespaces) > 0 ||
+		kind == object.Secret || kind == object.ConfigMap || c.rule.MayBe(object.NewID(kind, "", ""), nil) ||
+		slices.ContainsFunc(c.judged, isOfKind(kind))
 }
 
-// keepOwnersOfData keeps what the garbage collector would take a claim or a tenant along with.
+// soleNamespace returns the namespace of the items if they all have the same. They can own nothing outside it.
+func soleNamespace(items []*Item) string {
+	if len(items) == 0 || slices.ContainsFunc(items, func(item *Item) bool { return item.Namespace != items[0].Namespace }) {
+		return ""
+	}
+	return items[0].Namespace
+}
+
+func (c *census) index(found survey.Scanned) {
+	c.objects, c.unlisted = found.Objects, found.Unlisted
+	c.byID, c.byUID = map[object.ID]*kube.Live{}, map[types.UID]*kube.Live{}
+	for _, l := range c.objects {
+		c.byID[l.ID], c.byUID[l.UID] = l, l
+	}
+	c.rule.SetPVCs(c.objects)
+}
+
+// keepOwnersOfData keeps what the garbage collector would take data along with.
 func (c *census) keepOwnersOfData(ctx context.Context) error {
-	known := maps.Clone(c.byUID)
-	for _, data := range c.sorted() {
-		if c.DeleteData || !c.Policy.IsData(data.ID.GroupKind()) {
+	maps.Copy(c.owners, c.byUID)
+	for _, l := range c.objects {
+		if !c.isProtected(l.ID, l) {
 			continue
 		}
-		owners, err := c.Survey.OwnersOf(ctx, data, known)
+		owners, err := c.Survey.OwnersOf(ctx, l, c.owners)
 		if err != nil {
 			return err
 		}
 		for _, uid := range owners {
-			if item := c.items[uid]; item != nil && isDoomed(item) {
-				item.Kept = "it owns " + data.ID.String()
-			}
+			c.items[uid].keep(inventory.HoldsData, "it owns "+l.ID.String())
 		}
 	}
 	return nil
@@ -141,46 +144,46 @@ func (c *census) keepOwnersOfData(ctx context.Context) error {
 
 // keepContainers keeps each namespace and CRD that holds something which is not going anyway.
 func (c *census) keepContainers() {
-	keep := func(container *Item, why string) {
+	keep := func(container *Item, reason inventory.Reason, why string) {
 		// One that is already being deleted cannot be saved.
-		if container != nil && isDoomed(container) && !isTenantNamespace(container) && container.Live.DeletionTimestamp == nil {
-			container.Kept = why
+		if container != nil && !isTenantNamespace(container) && container.Live.DeletionTimestamp == nil {
+			container.keep(reason, why)
 		}
 	}
-	holds := func(id object.ID) {
-		keep(c.namespaces[id.Namespace], "it holds "+id.String())
-		keep(c.definitions[id.GroupKind()], "it defines "+id.String())
+	holds := func(id object.ID, reason inventory.Reason) {
+		keep(c.namespaces[id.Namespace], reason, "it holds "+id.String())
+		keep(c.definitions[id.GroupKind()], reason, "it defines "+id.String())
 	}
-	all := c.sorted()
 	// Data makes the most telling reason.
-	for _, l := range all {
-		if c.Policy.IsData(l.ID.GroupKind()) && !c.going(l, nil) {
-			holds(l.ID)
+	for _, l := range c.objects {
+		if c.isProtected(l.ID, l) && !c.going(l, nil) {
+			holds(l.ID, inventory.HoldsData)
 		}
 	}
-	for _, id := range c.Staying {
-		holds(id)
+	for _, id := range c.request.Staying {
+		holds(id, "")
 	}
-	for _, l := range all {
+	for _, l := range c.objects {
 		if !c.going(l, nil) {
-			holds(l.ID)
+			holds(l.ID, "")
 		}
 	}
 	for r, err := range c.unlisted {
 		why := fmt.Sprintf("its %s cannot be listed: %v", r.Plural, err)
-		keep(c.definitions[r.GroupKind()], why)
+		keep(c.definitions[r.GroupKind()], "", why)
 		if r.Namespaced {
 			for _, namespace := range c.namespaces {
-				keep(namespace, why)
+				keep(namespace, "", why)
 			}
 		}
 	}
 }
 
-// going reports whether an object is doomed, is owned by what is, or is a by-product. Trail guards against ownership cycles.
+// going reports whether an object is deleted, is owned by what is, or is a by-product.
+// Trail guards against ownership cycles.
 func (c *census) going(l *kube.Live, trail []types.UID) bool {
 	if item := c.items[l.UID]; item != nil {
-		return isDoomed(item)
+		return isGoing(item)
 	}
 	if slices.Contains(trail, l.UID) {
 		return false
@@ -188,20 +191,21 @@ func (c *census) going(l *kube.Live, trail []types.UID) bool {
 	trail = append(trail, l.UID)
 	// follows reports whether the object that l belongs to is going or gone.
 	follows := func(kind schema.GroupKind, name string) bool {
-		leader := c.objects[object.NewID(kind, l.Namespace, name)]
+		leader := c.byID[object.NewID(kind, l.Namespace, name)]
 		return leader == nil || c.going(leader, trail)
 	}
 	switch kind := l.ID.GroupKind(); {
 	case l.DeletionTimestamp != nil || isTenantNamespace(c.namespaces[l.Namespace]):
 		return true
-	case c.Policy.IsData(kind) && !c.DeleteData:
+	case c.isProtected(l.ID, l):
 		return false
-	case policy.MatchesAny(c.Policy.UserData, l.ID):
-		return c.DeleteData
-	case c.Policy.IsByProduct(l.ID) || kind == object.ConfigMap && l.Annotations[leaderAnnotation] != "":
+	case c.passing[l.UID] || policy.MatchesAny(c.request.Policy.UserData, l.ID):
+		return true
+	case c.request.Policy.IsByProduct(l.ID) || kind == object.ConfigMap && l.Annotations[leaderAnnotation] != "":
 		return true
 	case len(l.OwnerReferences) > 0:
-		return !slices.ContainsFunc(l.OwnerReferences, func(owner metav1.OwnerReference) bool { return !c.ownerGoing(l, owner, trail) })
+		stays := func(owner metav1.OwnerReference) bool { return !c.ownerGoing(l, owner, trail) }
+		return !slices.ContainsFunc(l.OwnerReferences, stays)
 	case kind == schema.GroupKind{Kind: "Endpoints"}:
 		return follows(object.Service, l.Name)
 	case kind == object.Secret && l.Annotations[corev1.ServiceAccountNameKey] != "":
@@ -212,26 +216,53 @@ func (c *census) going(l *kube.Live, trail []types.UID) bool {
 
 func (c *census) ownerGoing(l *kube.Live, owner metav1.OwnerReference, trail []types.UID) bool {
 	if item := c.items[owner.UID]; item != nil {
-		return isDoomed(item)
+		return isGoing(item)
 	}
 	if found := c.byUID[owner.UID]; found != nil {
 		return c.going(found, trail)
 	}
 	// The census would have seen this owner, so it is gone and the garbage collector is on its way.
 	r, served := c.Survey.Client.Catalog.Kind(ownerKind(owner))
-	return served && c.unlisted[r] == nil && (r.Namespaced && c.namespaces[l.Namespace] != nil || c.definitions[r.GroupKind()] != nil)
+	wasSought := r.Namespaced && c.namespaces[l.Namespace] != nil || c.definitions[r.GroupKind()] != nil
+	return served && c.unlisted[r] == nil && wasSought
+}
+
+func (c *census) allGoing() map[types.UID]bool {
+	going := map[types.UID]bool{}
+	for _, l := range c.objects {
+		going[l.UID] = c.going(l, nil)
+	}
+	return going
+}
+
+// isContained reports whether an object's namespace or CRD goes.
+func (c *census) isContained(l *kube.Live) bool {
+	crd, namespace := c.definitions[l.ID.GroupKind()], c.namespaces[l.Namespace]
+	return crd != nil && isGoing(crd) || namespace != nil && isGoing(namespace)
+}
+
+// dataGoing lists the data among the items that go, and then what they take along.
+func (c *census) dataGoing(items []*Item) (ids []object.ID) {
+	for _, item := range filter(items, isGoing) {
+		if item.Data || c.rule.Why(item.ID, item.Live) != "" {
+			ids = append(ids, item.ID)
+		}
+	}
+	for _, l := range c.objects {
+		isTakenAlong := c.isContained(l) || len(l.OwnerReferences) > 0 && l.DeletionTimestamp == nil && c.going(l, nil)
+		if c.request.DeleteData && c.items[l.UID] == nil && isTakenAlong && c.rule.Why(l.ID, l) != "" {
+			ids = append(ids, l.ID)
+		}
+	}
+	return ids
 }
 
 // dependents lists the objects of our own kinds that are about to go.
 func (c *census) dependents() []*Item {
 	var items []*Item
-	for _, l := range c.sorted() {
-		kind := l.ID.GroupKind()
-		crd := c.definitions[kind]
-		namespace := c.namespaces[l.Namespace]
-		item := c.items[l.UID]
-		goes := item != nil && isDoomed(item) || crd != nil && isDoomed(crd) || namespace != nil && isDoomed(namespace)
-		if crd != nil && goes {
+	for _, l := range c.objects {
+		kind, item := l.ID.GroupKind(), c.items[l.UID]
+		if c.definitions[kind] != nil && (item != nil && isGoing(item) || c.isContained(l)) {
 			r, _ := c.Survey.Client.Catalog.Kind(kind)
 			items = append(items, &Item{Resource: r, Live: l})
 		}

@@ -1,13 +1,19 @@
-// Package remove decides which of an app's objects can go without taking data or anything foreign along, and deletes them in order.
+// Package remove decides which of an app's objects can go without taking data or anything foreign along,
+// and deletes them in order.
 package remove
 
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
+	"strings"
+	"time"
 
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/kfctl/kfctl/internal/engine/data"
 	"github.com/kfctl/kfctl/internal/engine/inventory"
 	"github.com/kfctl/kfctl/internal/engine/policy"
 	"github.com/kfctl/kfctl/internal/engine/survey"
@@ -18,9 +24,6 @@ import (
 // issuedFor is cert-manager's mark on the Secrets that it writes.
 const issuedFor = "cert-manager.io/certificate-name"
 
-// Unreadable is why an object is kept for now. The next run tries again.
-const Unreadable = "it cannot be read while the server of its kind is down"
-
 // HoldsAppObjects starts the reason for keeping a tenant whose deletion would take some of the app's objects along.
 const HoldsAppObjects = "in its namespace the app still has "
 
@@ -30,8 +33,12 @@ type Request struct {
 	Leaving []inventory.Entry
 	// Staying are the objects that the app still has, whether or not they exist yet.
 	Staying []object.ID
+	// Workloads are those among them, as rendered.
+	Workloads []*object.Object
 	// DeleteData also removes data, and the tenants that users made.
 	DeleteData bool
+	// GivenUp is data that goes even without DeleteData, since the user has accepted that by name.
+	GivenUp []object.ID
 }
 
 // Item is an object that is leaving. Its Kept says why it stays in the cluster, if it does.
@@ -41,6 +48,17 @@ type Item struct {
 	Live     *kube.Live
 	// leftover marks what one of the app's controllers made. It is in the inventory only while it is kept.
 	leftover bool
+	// sent is set once its deletion has begun.
+	sent bool
+}
+
+func isGoing(item *Item) bool { return item.Kept == "" }
+
+// keep records the first reason to keep an item, which may be nil.
+func (item *Item) keep(reason inventory.Reason, why string) {
+	if item != nil && isGoing(item) && !item.sent {
+		item.KeptFor, item.Kept = reason, why
+	}
 }
 
 // Plan is the outcome for each object that is leaving and still exists.
@@ -48,36 +66,53 @@ type Plan struct {
 	Delete, Keep []*Item
 	// Release are shared objects, from which only our own fields go.
 	Release []*Item
-
-	// TenantClaims are the claims that go along with tenants' namespaces, and the policy's user data that goes.
-	TenantClaims []object.ID
+	// Data is the user data that goes, by itself or along with something else.
+	Data []object.ID
 
 	request Request
+	// keys are the inventory's, and those that the workloads in the cluster show.
+	keys inventory.Keys
 	// dependents are custom objects that go along with a CRD or a tenant, and may have finalizers.
 	dependents []*Item
+	// passing are the objects that were found to go by themselves. That stays so once their owners have gone.
+	passing map[types.UID]bool
+	// searched is when every kind was last searched for data.
+	searched time.Time
 }
 
 // decider is a plan with the means to read the cluster.
 type decider struct {
 	*Plan
 	Survey *survey.Survey
+	rule   *data.Rule
+	// owners are the objects that were read to follow owner references.
+	owners map[types.UID]*kube.Live
+}
+
+func newDecider(p *Plan, s *survey.Survey) *decider {
+	rule := s.DataRule()
+	maps.Copy(rule.Keys, p.keys)
+	p.keys = rule.Keys
+	return &decider{Plan: p, Survey: s, rule: rule, owners: map[types.UID]*kube.Live{}}
 }
 
 // Decide reads what it must, and changes nothing.
 func Decide(ctx context.Context, s *survey.Survey, request Request) (*Plan, error) {
-	p := &decider{Plan: &Plan{request: request}, Survey: s}
+	p := newDecider(&Plan{request: request}, s)
 	items, err := p.locate(ctx)
 	if err != nil {
 		return nil, err
 	}
+	var readers []reader
 	if request.DeleteData {
-		tenants, err := p.tenants(ctx, items)
-		if err != nil {
-			return nil, err
-		}
+		var tenants []*Item
+		tenants, err = p.tenants(ctx, items)
 		items = append(items, tenants...)
 	} else {
-		p.keepData(items)
+		readers, err = p.keepDataAndNeeds(ctx, items)
+	}
+	if err != nil {
+		return nil, err
 	}
 	webhooks, err := p.findDeadWebhooks(ctx, items)
 	if err != nil {
@@ -88,39 +123,42 @@ func Decide(ctx context.Context, s *survey.Survey, request Request) (*Plan, erro
 		return nil, err
 	}
 	items = append(items, webhooks...)
-	if all := slices.Concat(items, slices.Concat(leftovers...)); slices.ContainsFunc(all, isDoomed) {
-		c, err := takeCensus(ctx, s, request, all)
-		if err == nil {
-			err = c.keepOwnersOfData(ctx)
+	if all := slices.Concat(items, slices.Concat(leftovers...)); slices.ContainsFunc(all, isGoing) {
+		c := p.newCensus(all, all)
+		if err := c.take(ctx, true); err != nil {
+			return nil, err
 		}
-		if err == nil {
-			err = c.keepInUse(ctx, items)
-		}
-		if err != nil {
+		keepNeeded(request.Policy, readers, items)
+		if err := c.keepInUse(ctx, items); err != nil {
 			return nil, err
 		}
 		c.keepContainers()
 		items = append(items, c.settleLeftovers(leftovers)...)
-		p.dependents = c.dependents()
-		for _, l := range c.sorted() {
-			isTenantClaim := l.ID.GroupKind() == object.Claim && isTenantNamespace(c.namespaces[l.Namespace])
-			isUserData := request.DeleteData && policy.MatchesAny(request.Policy.UserData, l.ID)
-			if c.items[l.UID] == nil && (isTenantClaim || isUserData) {
-				p.TenantClaims = append(p.TenantClaims, l.ID)
-			}
-		}
+		p.dependents, p.Data, p.passing = c.dependents(), c.dataGoing(items), c.allGoing()
 	}
-	for _, item := range items {
-		if isDoomed(item) {
-			p.Delete = append(p.Delete, item)
-		} else {
-			p.Keep = append(p.Keep, item)
-		}
-	}
+	p.Delete = items
+	p.sortOut()
 	return p.Plan, nil
 }
 
-func isDoomed(item *Item) bool { return item.Kept == "" }
+// sortOut moves what is kept from Delete to Keep.
+func (p *Plan) sortOut() {
+	for _, item := range p.Delete {
+		if !isGoing(item) {
+			p.Keep = append(p.Keep, item)
+		}
+	}
+	p.Delete = filter(p.Delete, isGoing)
+}
+
+// filter returns a new slice of the items that match.
+func filter(items []*Item, matches func(*Item) bool) []*Item {
+	return slices.DeleteFunc(slices.Clone(items), func(item *Item) bool { return !matches(item) })
+}
+
+func isOfKind(kind schema.GroupKind) func(*Item) bool {
+	return func(item *Item) bool { return item.GroupKind() == kind }
+}
 
 // locate drops the entries that are gone, or that someone else has taken.
 func (p *decider) locate(ctx context.Context) ([]*Item, error) {
@@ -143,10 +181,10 @@ func (p *decider) locate(ctx context.Context) ([]*Item, error) {
 	for _, entry := range p.request.Leaving {
 		r, served := s.Client.Catalog.Kind(entry.GroupKind())
 		item := &Item{Entry: entry, Resource: r, Live: s.Find(entry.ID)}
-		item.Kept = ""
+		item.Kept, item.KeptFor, item.Pruning = "", "", false
 		switch {
-		case s.Unreadable[entry.GroupKind()] != nil || !served && s.Client.Catalog.IsBroken(entry.Group):
-			item.Kept = Unreadable
+		case s.Unreadable[entry.GroupKind()] != nil || !served && p.isOutOfReach(entry):
+			item.keep(inventory.Unreadable, "it cannot be read while the server of its kind is down")
 		case item.Live == nil || staying[item.Live.UID]:
 			continue
 		case entry.Derived && entry.GroupKind() != object.Secret && p.request.Policy.LeftoverRule(entry.ID) != nil:
@@ -165,41 +203,14 @@ func (p *decider) locate(ctx context.Context) ([]*Item, error) {
 	return items, nil
 }
 
-func (p *Plan) keepData(items []*Item) {
-	hasClaims := map[string]bool{}
-	for _, item := range items {
-		marked := item.Live != nil && item.Live.Annotations[object.DataAnnotation] == "true"
-		if isDoomed(item) && (item.Data || marked || p.request.Policy.IsData(item.GroupKind())) {
-			item.Kept = "it holds user data"
-			if item.GroupKind() == object.Secret {
-				item.Kept = "it unlocks user data"
-			}
-			if held := p.stayingIn(item); len(held) > 0 {
-				item.Kept = HoldsAppObjects + object.Enumerate(held, 3)
-			}
-			hasClaims[item.Component] = hasClaims[item.Component] || item.GroupKind() == object.Claim
-		}
+// isOutOfReach reports whether an object may still exist although its kind is not served.
+func (p *decider) isOutOfReach(entry inventory.Entry) bool {
+	catalog := p.Survey.Client.Catalog
+	servesNothing := func(crd *kube.Live) bool {
+		_, served := catalog.Defined(crd.Name)
+		return !served && crd.DeletionTimestamp == nil && strings.HasSuffix(crd.Name, "."+entry.Group)
 	}
-	for _, item := range items {
-		if isDoomed(item) && item.Key && (hasClaims[item.Component] || len(p.request.Staying) == 0) {
-			item.Kept = "it may unlock user data"
-		}
-	}
-}
-
-// stayingIn lists the app's objects in a tenant's namespace, data first.
-func (p *Plan) stayingIn(tenant *Item) []object.ID {
-	var data, others []object.ID
-	for _, id := range p.request.Staying {
-		switch {
-		case id.Namespace != tenant.Name || !p.request.Policy.IsTenant(tenant.GroupKind()):
-		case p.request.Policy.IsData(id.GroupKind()):
-			data = append(data, id)
-		default:
-			others = append(others, id)
-		}
-	}
-	return append(data, others...)
+	return catalog.IsBroken(entry.Group) || entry.UID != "" && slices.ContainsFunc(p.Survey.All(object.CRD), servesNothing)
 }
 
 // tenants returns the tenants that users made under one of our CRDs, and the namespaces of all tenants that go.
@@ -231,12 +242,13 @@ func (p *decider) tenants(ctx context.Context, items []*Item) ([]*Item, error) {
 				spared[l.Name] = true
 			}
 		}
-		// The garbage collector cannot finish this once the tenants' CRD is gone, so their namespaces are deleted outright.
+		// The garbage collector cannot finish once the tenants' CRD is gone, so their namespaces are deleted outright.
 		for _, namespace := range s.All(object.Namespace) {
 			for _, owner := range namespace.OwnerReferences {
 				goes := ours[object.NewID(kind, "", owner.Name)] || ownsKind && !spared[owner.Name]
 				if ownerKind(owner) == kind && goes && !ours[namespace.ID] {
-					found = append(found, &Item{Entry: inventory.Entry{ID: namespace.ID, Data: true, Derived: true}, Resource: kube.Namespaces, Live: namespace})
+					entry := inventory.Entry{ID: namespace.ID, Data: true, Derived: true}
+					found = append(found, &Item{Entry: entry, Resource: kube.Namespaces, Live: namespace})
 				}
 			}
 		}
@@ -249,32 +261,57 @@ func (p *Plan) Record(inv *inventory.Inventory) {
 	for _, entry := range p.request.Leaving {
 		delete(inv.Entries, entry.ID)
 	}
+	for _, item := range p.Delete {
+		for _, key := range inv.Keys.Of(item.ID) {
+			delete(inv.Keys, key)
+		}
+	}
 	for _, item := range p.Keep {
 		inv.Entries[item.ID] = item.Entry
 	}
+	p.RecordKeys(inv)
 }
 
-// Recheck decides again just before deleting, since foreign objects may have appeared. It deletes no more than p
-// but for controllers' leftovers, and returns inventory.ErrStale if a tenant has appeared that nobody has agreed to delete.
+// RecordKeys writes into inv which PVCs the kept Secrets were found to unlock.
+func (p *Plan) RecordKeys(inv *inventory.Inventory) {
+	for _, item := range p.Keep {
+		for _, key := range p.keys.Of(item.ID) {
+			inv.Keys[key] = true
+		}
+	}
+}
+
+// Recheck returns the plan to execute, and leaves p as it is. It deletes no more than p but for controllers' leftovers.
+// It returns inventory.ErrStale if a tenant has appeared that nobody has agreed to delete.
 func (p *Plan) Recheck(ctx context.Context, s *survey.Survey) (*Plan, error) {
-	if !slices.ContainsFunc(p.Delete, func(item *Item) bool { return isContainer(item) || item.leftover }) {
-		return p, nil
+	if !slices.ContainsFunc(p.Delete, func(item *Item) bool { return item.leftover || p.request.DeleteData }) {
+		return p.clone(), nil
 	}
 	again, err := Decide(ctx, s, p.request)
 	if err != nil {
 		return nil, err
 	}
-	for _, kept := range p.Keep {
-		if at := slices.IndexFunc(again.Delete, func(item *Item) bool { return item.ID == kept.ID }); at >= 0 {
-			again.Delete, again.Keep = slices.Delete(again.Delete, at, at+1), append(again.Keep, kept)
+	before := map[object.ID]*Item{}
+	for _, item := range slices.Concat(p.Delete, p.Keep) {
+		before[item.ID] = item
+	}
+	for _, item := range again.Delete {
+		if known := before[item.ID]; known != nil {
+			item.keep(known.KeptFor, known.Kept)
+		} else if !item.leftover {
+			return nil, inventory.ErrStale
 		}
 	}
-	agreed := map[object.ID]bool{}
-	for _, item := range p.Delete {
-		agreed[item.ID] = true
-	}
-	if slices.ContainsFunc(again.Delete, func(item *Item) bool { return !agreed[item.ID] && !item.leftover }) {
-		return nil, inventory.ErrStale
-	}
+	again.sortOut()
 	return again, nil
+}
+
+// clone copies what Execute changes.
+func (p *Plan) clone() *Plan {
+	clone := *p
+	clone.Delete, clone.Keep = nil, slices.Clone(p.Keep)
+	for _, item := range p.Delete {
+		clone.Delete = append(clone.Delete, new(*item))
+	}
+	return &clone
 }

@@ -3,13 +3,12 @@ package remove
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"sync"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/kfctl/kfctl/internal/engine/fields"
 	"github.com/kfctl/kfctl/internal/engine/live"
@@ -53,6 +52,9 @@ const (
 	absentGrace  = time.Second
 )
 
+// explainEvery is how often a delete that waits says what for.
+const explainEvery = 3 * time.Second
+
 func (p *Plan) stageOf(item *Item) stage {
 	kind := item.GroupKind()
 	switch {
@@ -77,32 +79,36 @@ func (p *Plan) stageOf(item *Item) stage {
 }
 
 type execution struct {
-	decider
+	*decider
 	client *kube.Client
 	report progress.Reporter
 	verb   string
 	stages [namespaces + 1][]*Item
 	// cleared is set once finalizers have been dealt with.
 	cleared bool
+	// storedAs has the storage version of each kind that has lost its conversion webhook.
+	storedAs map[schema.GroupKind]string
 }
 
-// Execute deletes the doomed objects, and waits until they are gone. Verb names the work in progress events.
+// Execute deletes the objects that go, and waits until they are gone. Verb names the work in progress events.
+// What turns out on the way to hold data moves from p.Delete to p.Keep. The run must hold the app's Lease.
 func (p *Plan) Execute(ctx context.Context, found *survey.Survey, verb string, report progress.Reporter) error {
-	e := &execution{decider: decider{p, found}, client: found.Client, report: report, verb: verb}
+	e := &execution{
+		decider: newDecider(p, found), client: found.Client, report: report, verb: verb,
+		storedAs: map[schema.GroupKind]string{},
+	}
 	for _, item := range p.Delete {
 		s := p.stageOf(item)
 		e.stages[s] = append(e.stages[s], item)
 	}
-	if err := e.stopAggregating(ctx); err != nil {
-		return err
-	}
-	for s := range e.stages {
-		if stage(s) == leftovers {
-			if err := e.afterControllers(ctx); err != nil {
+	preparations := map[stage]func(context.Context) error{workloads: e.detachConversions, leftovers: e.afterControllers}
+	for s := range stage(len(e.stages)) {
+		if prepare := preparations[s]; prepare != nil {
+			if err := prepare(ctx); err != nil {
 				return err
 			}
 		}
-		if err := e.run(ctx, stage(s)); err != nil {
+		if err := e.run(ctx, s); err != nil {
 			return err
 		}
 	}
@@ -110,6 +116,29 @@ func (p *Plan) Execute(ctx context.Context, found *survey.Survey, verb string, r
 		return err
 	}
 	return live.Each(ctx, p.Release, e.release)
+}
+
+// lookAgain keeps the items in which data or something foreign has appeared since the plan was made.
+func (e *execution) lookAgain(ctx context.Context, items []*Item) error {
+	hasContainers := slices.ContainsFunc(items, func(item *Item) bool {
+		return isContainer(item) && !isTenantNamespace(item)
+	})
+	if e.request.DeleteData && !hasContainers {
+		return nil
+	}
+	if hasContainers {
+		// Kinds may have come and gone.
+		if err := e.client.Discover(ctx); err != nil {
+			return err
+		}
+	}
+	c := e.newCensus(slices.Concat(e.Delete, e.Keep), items)
+	if err := c.take(ctx, !e.request.DeleteData && time.Since(e.searched) > survey.Fresh); err != nil {
+		return err
+	}
+	c.keepContainers()
+	e.sortOut()
+	return nil
 }
 
 // afterControllers does what the app's controllers would undo while they ran.
@@ -127,62 +156,99 @@ func (e *execution) afterControllers(ctx context.Context) error {
 }
 
 func (e *execution) run(ctx context.Context, s stage) error {
-	items := e.stages[s]
-	if e.stages[s] = nil; len(items) == 0 {
+	items := filter(e.stages[s], isGoing)
+	e.stages[s] = nil
+	if len(items) == 0 {
 		return nil
 	}
+	if err := e.lookAgain(ctx, items); err != nil {
+		return err
+	}
+	if err := e.Survey.Store.CheckLock(ctx); err != nil {
+		return err
+	}
+	items = filter(items, isGoing)
+	if len(items) == 0 {
+		return nil
+	}
+	if err := e.stopAggregating(ctx, items); err != nil {
+		return err
+	}
+	return e.deleteAll(ctx, s, items)
+}
+
+func (e *execution) deleteAll(ctx context.Context, s stage, items []*Item) error {
 	var mu sync.Mutex
 	var faults fault.List
-	pending := map[*Item]bool{}
+	pending := slices.Clone(items)
 	event := progress.Event{Task: e.verb + " " + stageNames[s], Total: int64(len(items))}
 	e.report.Send(event)
 	var work sync.WaitGroup
 	for _, item := range items {
+		item.sent = true
 		work.Go(func() {
 			lingers, err := e.client.Delete(ctx, item.Resource, item.Live)
 			if err == nil && lingers {
 				err = e.client.AwaitGone(ctx, item.Resource, item.Live)
 			}
+			if err != nil && ctx.Err() != nil {
+				return
+			}
 			mu.Lock()
 			defer mu.Unlock()
-			switch {
-			case err == nil:
-				event.Done++
-				e.report.Send(event)
-			case ctx.Err() != nil:
-				pending[item] = true
-			default:
+			pending = slices.DeleteFunc(pending, func(other *Item) bool { return other == item })
+			if err != nil {
 				faults.Add(fault.New(item.String(), "cannot delete it: %w", err))
+				return
 			}
+			event.Done, event.Detail = event.Done+1, ""
+			e.report.Send(event)
 		})
 	}
-	finished := make(chan struct{})
-	go func() { work.Wait(); close(finished) }()
+	waiting, finish := context.WithCancel(ctx)
+	var helpers sync.WaitGroup
+	helpers.Go(func() {
+		for kube.Pause(waiting, &wait.Backoff{Duration: explainEvery}) {
+			mu.Lock()
+			first := slices.Clone(pending[:min(len(pending), 1)])
+			mu.Unlock()
+			for _, blocker := range e.blockersOf(waiting, first) {
+				mu.Lock()
+				event.Detail = blocker.Where + ": " + blocker.Problem
+				e.report.Send(event)
+				mu.Unlock()
+			}
+		}
+	})
 	var err error
 	if s >= tenants && s <= definitions {
-		err = e.clearFinalizersIfStuck(ctx, finished)
+		helpers.Go(func() { err = e.clearFinalizersIfStuck(ctx, waiting.Done()) })
 	}
-	<-finished
+	work.Wait()
+	finish()
+	helpers.Wait()
 	faults.Add(err)
 	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
-		faults = e.blockers(ctx, slices.DeleteFunc(items, func(item *Item) bool { return !pending[item] }))
+		faults = e.explainTimeout(ctx, pending)
 	} else if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
-	if event.State = progress.Done; len(faults) > 0 {
+	event.State, event.Detail = progress.Done, ""
+	if len(faults) > 0 {
 		event.State = progress.Failed
 	}
 	e.report.Send(event)
 	return faults.Err()
 }
 
-// clearFinalizersIfStuck gives our controllers their time, then removes them, so that no finalizer is taken from a live one.
+// clearFinalizersIfStuck gives our controllers their time. It then removes them first, so as not to race with them.
 func (e *execution) clearFinalizersIfStuck(ctx context.Context, finished <-chan struct{}) error {
 	if !e.request.DeleteData || e.cleared {
 		return nil
 	}
 	grace := absentGrace
-	if slices.ContainsFunc(e.stages[workloads], func(item *Item) bool { return ready.Of(item.Live, e.Survey.State).Ready }) {
+	runs := func(item *Item) bool { return ready.Of(item.Live, e.Survey.State).Ready }
+	if slices.ContainsFunc(e.stages[workloads], runs) {
 		grace = runningGrace
 	}
 	if deadline, ok := ctx.Deadline(); ok {
@@ -198,20 +264,6 @@ func (e *execution) clearFinalizersIfStuck(ctx context.Context, finished <-chan 
 		return err
 	}
 	return live.Each(ctx, e.dependents, func(ctx context.Context, item *Item) error {
-		l, err := e.client.Get(ctx, item.Resource, item.Live.ID)
-		if err != nil || l == nil || l.UID != item.Live.UID || len(l.Finalizers) == 0 {
-			return err
-		}
-		var patch struct {
-			Metadata struct {
-				UID        types.UID `json:"uid"`
-				Finalizers []string  `json:"finalizers"`
-			} `json:"metadata"`
-		}
-		patch.Metadata.UID = l.UID
-		if _, err := e.client.Merge(ctx, kube.Write{Resource: item.Resource, ID: l.ID}, patch); err != nil && !apierrors.IsNotFound(err) {
-			return fmt.Errorf("%s: cannot clear its finalizers: %w", l.ID, err)
-		}
-		return nil
+		return e.dropFinalizers(ctx, item.Resource, item.Live, func(string) bool { return true })
 	})
 }

@@ -1,13 +1,15 @@
 package remove
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/client-go/util/retry"
 
-	"github.com/kfctl/kfctl/internal/engine/inventory"
 	"github.com/kfctl/kfctl/internal/engine/live"
 	"github.com/kfctl/kfctl/internal/fault"
 	"github.com/kfctl/kfctl/internal/kube"
@@ -16,24 +18,30 @@ import (
 
 // abandonedKinds lists the kinds whose CRD is kept while every workload that could be its controller goes.
 func (p *decider) abandonedKinds() (kinds []kube.Resource) {
-	s := p.Survey
 	leaves := map[object.ID]bool{}
 	for _, entry := range p.request.Leaving {
 		leaves[entry.ID] = true
 	}
 	for _, item := range p.Keep {
-		r, served := s.Client.Catalog.Defined(item.Name)
-		if item.GroupKind() != object.CRD || !served {
-			continue
+		leaves[item.ID] = false
+	}
+	// When the whole app goes, a CRD's controller may be in any component.
+	group := func(component string) string {
+		if len(p.request.Staying) == 0 {
+			return ""
 		}
-		workloads := slices.DeleteFunc(s.Store.Current.Sorted(), func(entry inventory.Entry) bool {
-			isRelated := entry.Component == item.Component || len(p.request.Staying) == 0
-			return !object.IsWorkload(entry.GroupKind()) || !isRelated
-		})
-		stays := func(entry inventory.Entry) bool {
-			return !leaves[entry.ID] || slices.ContainsFunc(p.Keep, func(kept *Item) bool { return kept.ID == entry.ID })
+		return component
+	}
+	had, has := map[string]bool{}, map[string]bool{}
+	for id, entry := range p.Survey.Store.Current.Entries {
+		if object.IsWorkload(id.GroupKind()) {
+			had[group(entry.Component)] = true
+			has[group(entry.Component)] = has[group(entry.Component)] || !leaves[id]
 		}
-		if len(workloads) > 0 && !slices.ContainsFunc(workloads, stays) {
+	}
+	for _, crd := range filter(p.Keep, isOfKind(object.CRD)) {
+		r, served := p.Survey.Client.Catalog.Defined(crd.Name)
+		if served && had[group(crd.Component)] && !has[group(crd.Component)] {
 			kinds = append(kinds, r)
 		}
 	}
@@ -45,16 +53,18 @@ func (p *decider) abandonedKinds() (kinds []kube.Resource) {
 func (e *execution) releaseKept(ctx context.Context, kinds []kube.Resource) {
 	var released []object.ID
 	for _, r := range kinds {
+		r.Version = cmp.Or(e.storedAs[r.GroupKind()], r.Version)
+		isOwn := func(finalizer string) bool { return isControllersOwn(finalizer, r.Group, e.request.Policy.Finalizers) }
 		held, _, err := e.client.List(ctx, kube.Query{Resource: r}, func(l *kube.Live) bool {
-			return slices.ContainsFunc(l.Finalizers, func(finalizer string) bool {
-				return isControllersOwn(finalizer, r.Group, e.request.Policy.Finalizers)
-			})
+			return slices.ContainsFunc(l.Finalizers, isOwn)
 		})
 		if err == nil {
-			err = live.Each(ctx, held, func(ctx context.Context, l *kube.Live) error { return e.dropOwnFinalizers(ctx, r, l) })
+			err = live.Each(ctx, held, func(ctx context.Context, l *kube.Live) error {
+				return e.dropFinalizers(ctx, r, l, isOwn)
+			})
 		}
 		if err != nil {
-			e.report.Notify(fault.Warn(r.Kind, "the kept objects of this kind may have finalizers that nothing clears: %w", err).
+			e.report.Notify(fault.Warn(r.Kind, "what is kept of this kind may have finalizers that nothing clears: %w", err).
 				WithCure("before you delete one, remove its finalizers with kubectl edit"))
 			continue
 		}
@@ -69,31 +79,31 @@ func (e *execution) releaseKept(ctx context.Context, kinds []kube.Resource) {
 	}
 }
 
-func (e *execution) dropOwnFinalizers(ctx context.Context, r kube.Resource, l *kube.Live) (err error) {
-	for l != nil {
+// dropFinalizers takes the chosen finalizers off an object, unless it is gone.
+func (e *execution) dropFinalizers(ctx context.Context, r kube.Resource, l *kube.Live, chosen func(string) bool) error {
+	err := retry.RetryOnConflict(*kube.Backoff(), func() error {
+		current, err := e.client.Get(ctx, r, l.ID)
+		if err != nil || current == nil || current.UID != l.UID || !slices.ContainsFunc(current.Finalizers, chosen) {
+			return err
+		}
 		var patch struct {
 			Metadata struct {
 				ResourceVersion string   `json:"resourceVersion"`
 				Finalizers      []string `json:"finalizers"`
 			} `json:"metadata"`
 		}
-		patch.Metadata.ResourceVersion = l.ResourceVersion
-		patch.Metadata.Finalizers = slices.DeleteFunc(slices.Clone(l.Finalizers), func(finalizer string) bool {
-			return isControllersOwn(finalizer, r.Group, e.request.Policy.Finalizers)
-		})
+		patch.Metadata.ResourceVersion = current.ResourceVersion
+		patch.Metadata.Finalizers = slices.DeleteFunc(current.Finalizers, chosen)
 		_, err = e.client.Merge(ctx, kube.Write{Resource: r, ID: l.ID}, patch)
-		if apierrors.IsNotFound(err) {
-			return nil
-		}
-		if !apierrors.IsConflict(err) {
-			return err
-		}
-		l, err = e.client.Get(ctx, r, l.ID)
+		return err
+	})
+	if err != nil && !apierrors.IsNotFound(err) {
+		return fmt.Errorf("%s: cannot clear its finalizers: %w", l.ID, err)
 	}
-	return err
+	return nil
 }
 
-// isControllersOwn reports whether a finalizer is one of the known ones, or names the domain of the API group's project.
+// isControllersOwn reports whether a finalizer is a known one, or names the domain of the API group's project.
 // Any other may be someone else's.
 func isControllersOwn(finalizer, group string, known []string) bool {
 	domain, _, _ := strings.Cut(finalizer, "/")

@@ -4,14 +4,11 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/kfctl/kfctl/internal/engine/fields"
+	"github.com/kfctl/kfctl/internal/engine/inventory"
 	"github.com/kfctl/kfctl/internal/kube"
 )
-
-// usesIt ends the reason for keeping an object that another one names.
-const usesIt = " uses it"
 
 // keepInUse keeps each custom object that has a finalizer and is named by an object of its API group that stays.
 // Its controller would hold it for as long as that other object exists, and that one would not work without it.
@@ -19,11 +16,11 @@ func (c *census) keepInUse(ctx context.Context, items []*Item) error {
 	var candidates []*Item
 	for _, item := range items {
 		isCustom := !fields.BuiltIn().IsGroupRegistered(item.Group) && !isContainer(item)
-		if !isDoomed(item) || !isCustom || c.Policy.IsTenant(item.GroupKind()) {
+		if !isGoing(item) || !isCustom || c.request.Policy.IsTenant(item.GroupKind()) {
 			continue
 		}
 		// An earlier run has taken the finalizer off what it kept.
-		keptBefore := strings.HasSuffix(c.Survey.Store.Current.Entries[item.ID].Kept, usesIt)
+		keptBefore := c.Survey.Store.Current.Entries[item.ID].KeptFor == inventory.InUse
 		if len(item.Live.Finalizers) > 0 || keptBefore {
 			candidates = append(candidates, item)
 		}
@@ -32,9 +29,10 @@ func (c *census) keepInUse(ctx context.Context, items []*Item) error {
 	for again := err == nil; again; {
 		again = false
 		for _, item := range candidates {
-			at := slices.IndexFunc(users, func(l *kube.Live) bool { return uses(l, item.Live) && !c.going(l, nil) })
-			if at >= 0 && isDoomed(item) && !isTenantNamespace(c.namespaces[item.Namespace]) {
-				item.Kept, again = users[at].ID.String()+usesIt, true
+			at := slices.IndexFunc(users, func(u user) bool { return u.uses(item.Live) && !c.going(u.Live, nil) })
+			if at >= 0 && isGoing(item) && !isTenantNamespace(c.namespaces[item.Namespace]) {
+				item.keep(inventory.InUse, users[at].ID.String()+" uses it")
+				again = true
 			}
 		}
 	}
@@ -42,7 +40,7 @@ func (c *census) keepInUse(ctx context.Context, items []*Item) error {
 }
 
 // listGroupsOf reads whole all objects of the items' API groups. A kind whose webhook is down is left out.
-func (c *census) listGroupsOf(ctx context.Context, items []*Item) (all []*kube.Live, _ error) {
+func (c *census) listGroupsOf(ctx context.Context, items []*Item) (all []user, _ error) {
 	for _, r := range c.Survey.Client.Catalog.All() {
 		if !r.Stored || !slices.ContainsFunc(items, func(item *Item) bool { return item.Group == r.Group }) {
 			continue
@@ -51,15 +49,25 @@ func (c *census) listGroupsOf(ctx context.Context, items []*Item) (all []*kube.L
 		if err != nil && !kube.IsWebhookFailure(err) {
 			return nil, fmt.Errorf("cannot list %s: %w", r.Plural, err)
 		}
-		all = append(all, found...)
+		for _, l := range found {
+			all = append(all, newUser(l))
+		}
 	}
 	return all, nil
 }
 
-// uses reports whether user's spec names target.
-func uses(user, target *kube.Live) bool {
-	inReach := target.Namespace == "" || target.Namespace == user.Namespace
-	return user.UID != target.UID && inReach && holdsText(kube.As[struct{ Spec any }](user).Spec, target.Name)
+// user is a custom object with its spec decoded.
+type user struct {
+	*kube.Live
+	spec any
+}
+
+func newUser(l *kube.Live) user { return user{l, kube.As[struct{ Spec any }](l).Spec} }
+
+// uses reports whether the spec names target.
+func (u user) uses(target *kube.Live) bool {
+	inReach := target.Namespace == "" || target.Namespace == u.Namespace
+	return u.UID != target.UID && inReach && holdsText(u.spec, target.Name)
 }
 
 func holdsText(value any, text string) bool {

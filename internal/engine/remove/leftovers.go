@@ -13,6 +13,7 @@ import (
 	"github.com/kfctl/kfctl/internal/engine/inventory"
 	"github.com/kfctl/kfctl/internal/engine/policy"
 	"github.com/kfctl/kfctl/internal/engine/webhook"
+	"github.com/kfctl/kfctl/internal/fault"
 	"github.com/kfctl/kfctl/internal/kube"
 	"github.com/kfctl/kfctl/internal/object"
 )
@@ -53,8 +54,8 @@ func (p *decider) findLeftovers(ctx context.Context, items []*Item) (sets [][]*I
 
 func keepMatching(items []*Item, patterns []object.ID, why string) {
 	for _, item := range items {
-		if isDoomed(item) && policy.MatchesAny(patterns, item.ID) {
-			item.Kept = why
+		if policy.MatchesAny(patterns, item.ID) {
+			item.keep("", why)
 		}
 	}
 }
@@ -62,7 +63,7 @@ func keepMatching(items []*Item, patterns []object.ID, why string) {
 // remainingDeployments lists the cluster's Deployments, whoever's they are, that are not about to go.
 func (p *decider) remainingDeployments(ctx context.Context, items []*Item) ([]*kube.Live, error) {
 	found, _, err := p.Survey.Client.List(ctx, kube.Query{Resource: kube.Deployments, Full: true}, func(l *kube.Live) bool {
-		return !slices.ContainsFunc(items, func(item *Item) bool { return item.ID == l.ID && isDoomed(item) })
+		return !slices.ContainsFunc(items, func(item *Item) bool { return item.ID == l.ID && isGoing(item) })
 	})
 	if err != nil {
 		return nil, fmt.Errorf("cannot list deployments: %w", err)
@@ -114,7 +115,7 @@ func (p *decider) findDeadWebhooks(ctx context.Context, items []*Item) (dead []*
 	components := map[object.ID]string{}
 	for _, entry := range p.request.Leaving {
 		exists := p.Survey.Find(entry.ID) != nil
-		goes := slices.ContainsFunc(items, func(item *Item) bool { return item.ID == entry.ID && isDoomed(item) })
+		goes := slices.ContainsFunc(items, func(item *Item) bool { return item.ID == entry.ID && isGoing(item) })
 		if entry.GroupKind() == object.Service && (goes || !exists) {
 			components[entry.ID] = entry.Component
 		}
@@ -145,12 +146,12 @@ func (p *decider) findDeadWebhooks(ctx context.Context, items []*Item) (dead []*
 // That one is returned as kept, so that a later delete comes back to the set.
 func (c *census) settleLeftovers(sets [][]*Item) (items []*Item) {
 	for _, set := range sets {
-		if kept := slices.DeleteFunc(slices.Clone(set), isDoomed); len(kept) > 0 {
+		if kept := slices.DeleteFunc(slices.Clone(set), isGoing); len(kept) > 0 {
 			items = append(items, kept...)
 			continue
 		}
 		for _, item := range set {
-			if namespace := c.namespaces[item.Namespace]; namespace == nil || !isDoomed(namespace) {
+			if namespace := c.namespaces[item.Namespace]; namespace == nil || !isGoing(namespace) {
 				items = append(items, item)
 			}
 		}
@@ -158,20 +159,28 @@ func (c *census) settleLeftovers(sets [][]*Item) (items []*Item) {
 	return items
 }
 
+func isDeadWebhook(item *Item) bool { return item.leftover && webhook.IsConfig(item.GroupKind()) }
+
 // sweepWebhooks removes the configurations that a controller has registered again before it stopped.
 func (e *execution) sweepWebhooks(ctx context.Context) error {
-	for _, item := range e.Delete {
-		if !item.leftover || !webhook.IsConfig(item.GroupKind()) {
-			continue
+	var removed []object.ID
+	for _, item := range filter(e.Delete, isDeadWebhook) {
+		dead := webhook.Live(item.Live)
+		callsDead := func(hook webhook.Hook) bool {
+			return slices.ContainsFunc(dead, func(old webhook.Hook) bool { return old.Service == hook.Service })
 		}
 		l, err := e.client.Get(ctx, item.Resource, item.ID)
-		service := webhook.Live(item.Live)[0].Service
-		if slices.ContainsFunc(webhook.Live(l), func(hook webhook.Hook) bool { return hook.Service == service }) {
+		if slices.ContainsFunc(webhook.Live(l), callsDead) {
 			_, err = e.client.Delete(ctx, item.Resource, l)
 		}
 		if err != nil {
 			return fmt.Errorf("%s: cannot delete it: %w", item.ID, err)
 		}
+		removed = append(removed, item.ID)
+	}
+	if len(removed) > 0 {
+		e.report.Notify(fault.Note("", "these webhooks were deleted too, since they called only Services that went: %s",
+			object.Enumerate(removed, len(removed))))
 	}
 	return nil
 }

@@ -23,46 +23,41 @@ const (
 // isDraining reports whether a namespace goes, and its pods would outstay that only to drain requests.
 func (e *execution) isDraining(namespace string) bool {
 	return slices.Contains(e.request.Policy.DrainOnly, namespace) &&
-		slices.ContainsFunc(e.Delete, func(item *Item) bool { return item.ID == object.NewID(object.Namespace, "", namespace) })
+		slices.ContainsFunc(e.stages[namespaces], func(item *Item) bool { return item.Name == namespace })
 }
 
 // awaitPods waits until the deleted workloads' pods are stopping, so that none puts back what is removed next.
 // Pods that only drain are cut short and awaited: the namespace controller would sleep for half of their grace period.
 // If pods cannot be read or do not stop, the run goes on.
 func (e *execution) awaitPods(ctx context.Context) {
-	workloads := slices.DeleteFunc(slices.Clone(e.Delete), func(item *Item) bool { return !object.IsWorkload(item.GroupKind()) })
-	ctx, cancel := context.WithTimeout(ctx, drainTime)
-	defer cancel()
-	stopCtx, cancel := context.WithTimeout(ctx, stopTime)
+	workloads := filter(e.Delete, func(item *Item) bool { return object.IsWorkload(item.GroupKind()) })
+	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	state, q := live.New(e.client), kube.Query{Resource: kube.Pods}
-	if len(workloads) == 0 || state.Load(stopCtx, q) != nil {
+	if len(workloads) == 0 || state.Load(ctx, q) != nil {
 		return
 	}
 	state.Follow(ctx, q)
-	anyPod := []object.ID{object.NewID(object.Pod, "", "")}
 	pods := func() []*kube.Live {
 		return slices.DeleteFunc(state.All(object.Pod), func(pod *kube.Live) bool {
 			return !slices.ContainsFunc(workloads, func(item *Item) bool { return kube.IsPodOf(pod, item.ID) })
 		})
 	}
-	_ = state.Await(stopCtx, anyPod, func() bool {
-		stopping := true
-		for _, pod := range pods() {
-			grace, draining := pod.DeletionGracePeriodSeconds, e.isDraining(pod.Namespace)
-			if draining && grace != nil && *grace > shortGrace {
-				_ = e.client.ShortenGrace(ctx, pod, shortGrace)
-			}
-			stopping = stopping && grace != nil && !draining
+	awaitNone := func(limit time.Duration, matches func(*kube.Live) bool) {
+		ctx, cancel := context.WithTimeout(ctx, limit)
+		defer cancel()
+		anyPod := []object.ID{object.NewID(object.Pod, "", "")}
+		_ = state.Await(ctx, anyPod, func() bool { return !slices.ContainsFunc(pods(), matches) })
+	}
+	runs := func(pod *kube.Live) bool { return pod.DeletionGracePeriodSeconds == nil }
+	drains := func(pod *kube.Live) bool { return !runs(pod) && e.isDraining(pod.Namespace) }
+
+	awaitNone(stopTime, runs)
+	for _, pod := range pods() {
+		if drains(pod) && *pod.DeletionGracePeriodSeconds > shortGrace {
+			_ = e.client.ShortenGrace(ctx, pod, shortGrace)
 		}
-		return stopping
-	})
-	_ = state.Await(ctx, anyPod, func() bool {
-		return !slices.ContainsFunc(pods(), func(pod *kube.Live) bool {
-			return pod.DeletionGracePeriodSeconds != nil && e.isDraining(pod.Namespace)
-		})
-	})
-	ctx, cancel = context.WithTimeout(ctx, exitTime)
-	defer cancel()
-	_ = state.Await(ctx, anyPod, func() bool { return len(pods()) == 0 })
+	}
+	awaitNone(drainTime, drains)
+	awaitNone(exitTime, func(*kube.Live) bool { return true })
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/client-go/util/retry"
 
 	"github.com/kfctl/kfctl/internal/engine/fields"
 	"github.com/kfctl/kfctl/internal/kube"
@@ -20,7 +21,9 @@ func (e *execution) release(ctx context.Context, item *Item) error {
 	} else {
 		err = e.applyShared(ctx, item, bare(item))
 	}
-	if err != nil && !apierrors.IsConflict(err) && !apierrors.IsInvalid(err) && !apierrors.IsNotFound(err) {
+	// Where only the UID is a condition, a conflict means that the object has a successor.
+	hasSuccessor := apierrors.IsConflict(err) && item.GroupKind() != object.ServiceAccount
+	if err != nil && !hasSuccessor && !apierrors.IsInvalid(err) && !apierrors.IsNotFound(err) {
 		return fmt.Errorf("%s: cannot take the app's fields off it: %w", item.ID, err)
 	}
 	return nil
@@ -28,7 +31,7 @@ func (e *execution) release(ctx context.Context, item *Item) error {
 
 // releaseAccount leaves the pull secrets that others have added, which are in one field with the app's.
 func (e *execution) releaseAccount(ctx context.Context, item *Item) error {
-	for {
+	return retry.RetryOnConflict(*kube.Backoff(), func() error {
 		l, err := e.client.Get(ctx, item.Resource, item.ID)
 		if err != nil || l == nil || l.UID != item.Live.UID {
 			return err
@@ -41,10 +44,8 @@ func (e *execution) releaseAccount(ctx context.Context, item *Item) error {
 		if err == nil && len(others) == 0 {
 			return e.applyShared(ctx, item, bare(item))
 		}
-		if !apierrors.IsConflict(err) {
-			return err
-		}
-	}
+		return err
+	})
 }
 
 // bare has only an item's identity. The UID keeps an apply from creating an object that has gone meanwhile.

@@ -46,7 +46,7 @@ func TestUses(t *testing.T) {
 	} {
 		user := &kube.Live{ObjectMeta: metav1.ObjectMeta{Namespace: "team", UID: "1"}, Raw: []byte(c.user)}
 		target := &kube.Live{ObjectMeta: metav1.ObjectMeta{Namespace: c.targetNamespace, Name: "torch", UID: "2"}}
-		if got := uses(user, target); got != c.want {
+		if got := newUser(user).uses(target); got != c.want {
 			t.Errorf("%s: got %t", c.name, got)
 		}
 	}

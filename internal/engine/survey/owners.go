@@ -13,10 +13,14 @@ import (
 )
 
 // OwnersOf returns the UIDs of all that the garbage collector could take l along with, at any depth.
-// It reads the owners that are not in known, and adds them to it.
+// The owners of its namespace count too. It reads the owners that are not in known, and adds them to it.
 func (s *Survey) OwnersOf(ctx context.Context, l *kube.Live, known map[types.UID]*kube.Live) ([]types.UID, error) {
 	var uids []types.UID
-	for references := slices.Clone(l.OwnerReferences); len(references) > 0; references = references[1:] {
+	references := slices.Clone(l.OwnerReferences)
+	if namespace := s.Get(object.NewID(object.Namespace, "", l.Namespace)); namespace != nil {
+		references = append(references, namespace.OwnerReferences...)
+	}
+	for ; len(references) > 0; references = references[1:] {
 		reference := references[0]
 		if slices.Contains(uids, reference.UID) {
 			continue
@@ -26,7 +30,8 @@ func (s *Survey) OwnersOf(ctx context.Context, l *kube.Live, known map[types.UID
 		kind := schema.FromAPIVersionAndKind(reference.APIVersion, reference.Kind).GroupKind()
 		if r, served := s.Client.Catalog.Kind(kind); !read && served && (l.Namespace != "" || !r.Namespaced) {
 			var err error
-			if owner, err = s.Client.Get(ctx, r, object.NewID(kind, l.Namespace, reference.Name)); err != nil {
+			owner, err = s.Client.Get(ctx, r, object.NewID(kind, l.Namespace, reference.Name))
+			if err != nil {
 				return nil, fmt.Errorf("cannot read the owner of %s: %w", l.ID, err)
 			}
 			known[reference.UID] = owner

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"time"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -35,6 +36,12 @@ type Survey struct {
 	mu       sync.Mutex
 	admins   map[schema.GroupKind]*AdminBindings
 	unmarked map[object.ID]*kube.Live
+	// lastScan is what LostWith has found that may be data.
+	lastScan struct {
+		sync.Mutex
+		objects []*kube.Live
+		at      time.Time
+	}
 }
 
 // Take reads the inventory, all namespaces, and the app's objects of the given kinds and of the inventory's.
@@ -56,13 +63,12 @@ func Take(ctx context.Context, client *kube.Client, appID string, known policy.P
 	if err != nil {
 		return nil, err
 	}
-	kinds = nil
-	for id, entry := range s.Store.Current.Entries {
-		if r, served := client.Catalog.Kind(id.GroupKind()); served && !entry.Derived {
-			kinds = append(kinds, r)
-		}
+	if s.Store.Exists() {
+		err = s.loadRecordedKinds(ctx)
+	} else {
+		err = s.rebuild(ctx, kinds)
 	}
-	if err := s.loadKinds(ctx, kinds); err != nil {
+	if err != nil {
 		return nil, err
 	}
 	if err := s.loadTenancy(ctx); err != nil {
@@ -83,6 +89,16 @@ func (s *Survey) Query(r kube.Resource) kube.Query {
 	full := ready.HasStatus(kind) || s.policy.IsTenant(kind) || object.IsWorkload(kind) ||
 		kind == object.ServiceAccount || webhook.IsConfig(kind)
 	return kube.Query{Resource: r, Labels: object.AppLabel + "=" + s.AppID, Full: full}
+}
+
+func (s *Survey) loadRecordedKinds(ctx context.Context) error {
+	var kinds []kube.Resource
+	for id, entry := range s.Store.Current.Entries {
+		if r, served := s.Client.Catalog.Kind(id.GroupKind()); served && !entry.Derived {
+			kinds = append(kinds, r)
+		}
+	}
+	return s.loadKinds(ctx, kinds)
 }
 
 func (s *Survey) loadKinds(ctx context.Context, kinds []kube.Resource) error {

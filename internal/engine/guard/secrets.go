@@ -1,0 +1,184 @@
+package guard
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/kfctl/kfctl/internal/engine/inventory"
+	"github.com/kfctl/kfctl/internal/engine/plan"
+	"github.com/kfctl/kfctl/internal/fault"
+	"github.com/kfctl/kfctl/internal/kube"
+	"github.com/kfctl/kfctl/internal/object"
+)
+
+// secretEdits refuses to change a value that unlocks existing data, since the data would still want the old one.
+func (g *guard) secretEdits(ctx context.Context) (faults fault.List, _ error) {
+	for _, step := range g.Writes() {
+		id := step.Entry.ID
+		if id.GroupKind() != object.Secret || step.Live == nil || step.Adopt && !g.Adopt || g.Accepts(id) {
+			continue
+		}
+		changed := changedKeys(kube.As[corev1.Secret](step.Live), renderedSecret(step), step.Adopt)
+		if len(changed) == 0 {
+			continue
+		}
+		rule, err := g.rule(ctx)
+		if err != nil {
+			return nil, err
+		}
+		if !slices.ContainsFunc(rule.PVCs, func(pvc object.ID) bool { return pvc.Namespace == id.Namespace }) {
+			continue
+		}
+		running, err := g.Survey.Workloads(ctx, id.Namespace)
+		if err != nil {
+			return nil, err
+		}
+		after := g.change().after
+		readers := slices.Clone(after)
+		for _, l := range running {
+			w := newWorkload(l.Object(), "")
+			rule.Keys.Learn(w.needs)
+			readers = append(readers, w)
+		}
+		if slices.ContainsFunc(readers, func(w workload) bool { return w.uses(id) }) {
+			// Its readers tell better than the guess that it may be for any PVC.
+			delete(rule.Keys, inventory.Key{Namespace: id.Namespace, Secret: id.Name})
+		}
+		for _, pvc := range rule.Unlocked(id) {
+			isGivenUp := g.Accepts(pvc) && len(using(after, pvc)) == 0
+			if keys := keysRead(using(readers, pvc), id, changed); len(keys) > 0 && !isGivenUp {
+				faults.Add(lockedOut(step.Object.Where(), id, keys, pvc))
+				break
+			}
+		}
+	}
+	return faults, nil
+}
+
+// secretSwaps refuses to give a workload the same key from another Secret with another value.
+// That is how a change looks where a Secret's name has a hash of its content.
+func (g *guard) secretSwaps(ctx context.Context, c change) (faults fault.List, _ error) {
+	for _, s := range c.swaps() {
+		if g.Accepts(s.from) || g.Accepts(s.to) {
+			continue
+		}
+		from, err := g.liveSecret(ctx, s.from)
+		if err != nil {
+			return nil, err
+		}
+		var to corev1.Secret
+		if step := g.Step(s.to); step != nil {
+			to = renderedSecret(step)
+		} else if to, err = g.liveSecret(ctx, s.to); err != nil {
+			return nil, err
+		}
+		from.ManagedFields = nil
+		if keys := keysRead([]workload{s.reader}, s.from, changedKeys(from, to, false)); len(keys) > 0 {
+			faults.Add(lockedOut(s.to.String()+", in place of "+s.from.Name, s.to, keys, s.pvc))
+		}
+	}
+	return faults, nil
+}
+
+// swap is a Secret that the reader of a PVC lets go of, and one that is new to whoever has that PVC afterwards.
+type swap struct {
+	from, to, pvc object.ID
+	reader        workload
+}
+
+func (c change) swaps() (swaps []swap) {
+	onlyIn := func(w, other workload) (ids []object.ID) {
+		for _, need := range w.needs {
+			if need.GroupKind() == object.Secret && need.Via != object.ViaPullSecret && !other.uses(need.ID) {
+				ids = append(ids, need.ID)
+			}
+		}
+		return ids
+	}
+	seen := map[[2]object.ID]bool{}
+	for _, old := range c.before {
+		for _, w := range c.after {
+			at := slices.IndexFunc(c.pvcs, func(pvc object.ID) bool { return old.uses(pvc) && w.uses(pvc) })
+			if at < 0 || w.ID != old.ID && !w.isNew {
+				continue
+			}
+			for _, from := range onlyIn(old, w) {
+				for _, to := range onlyIn(w, old) {
+					if !seen[[2]object.ID{from, to}] {
+						seen[[2]object.ID{from, to}] = true
+						swaps = append(swaps, swap{from, to, c.pvcs[at], old})
+					}
+				}
+			}
+		}
+	}
+	return swaps
+}
+
+func lockedOut(where string, secret object.ID, keys []string, pvc object.ID) *fault.Fault {
+	return fault.New(where, "its %s would change, and the data in %s was written with the old value",
+		strings.Join(keys, ", "), pvc).
+		WithCure("undo the change; if the data opens with the new value too, go on with %s", acceptFlag(secret))
+}
+
+func (g *guard) liveSecret(ctx context.Context, id object.ID) (corev1.Secret, error) {
+	l, err := g.Survey.Client.Get(ctx, kube.Secrets, id)
+	if err != nil {
+		return corev1.Secret{}, fmt.Errorf("cannot read %s: %w", id, err)
+	}
+	return kube.As[corev1.Secret](l), nil
+}
+
+func renderedSecret(step *plan.Step) (secret corev1.Secret) {
+	_ = step.Object.Decode(&secret) // The schema check reports one that does not decode.
+	return secret
+}
+
+// changedKeys lists the keys whose values would be lost. One that is left out goes only if it is ours, or is adopted.
+// Certificates are meant to be renewed, so none of their keys counts.
+func changedKeys(live, rendered corev1.Secret, adopt bool) (keys []string) {
+	if live.Type == corev1.SecretTypeTLS {
+		return nil
+	}
+	for _, key := range slices.Sorted(maps.Keys(live.Data)) {
+		value, stays := rendered.Data[key]
+		if stays && !bytes.Equal(value, live.Data[key]) || !stays && (adopt || isOurs(live.ManagedFields, key)) {
+			keys = append(keys, key)
+		}
+	}
+	return keys
+}
+
+func isOurs(entries []metav1.ManagedFieldsEntry, key string) bool {
+	return slices.ContainsFunc(entries, func(entry metav1.ManagedFieldsEntry) bool {
+		var owned struct {
+			Data map[string]json.RawMessage `json:"f:data"`
+		}
+		text, _ := json.Marshal(entry.FieldsV1)
+		return entry.Manager == kube.Manager && json.Unmarshal(text, &owned) == nil && owned.Data["f:"+key] != nil
+	})
+}
+
+// keysRead narrows keys down to those that the readers take from a Secret. If none reads it any longer, any may matter.
+func keysRead(readers []workload, secret object.ID, keys []string) []string {
+	read := map[string]bool{}
+	for _, w := range readers {
+		for _, need := range w.needs {
+			if need.ID == secret {
+				read[need.Key] = true
+			}
+		}
+	}
+	if len(read) == 0 || read[""] {
+		return keys
+	}
+	return slices.DeleteFunc(slices.Clone(keys), func(key string) bool { return !read[key] })
+}

@@ -1,0 +1,128 @@
+package guard
+
+import (
+	"context"
+	"slices"
+
+	"github.com/kfctl/kfctl/internal/engine/inventory"
+	"github.com/kfctl/kfctl/internal/engine/plan"
+	"github.com/kfctl/kfctl/internal/fault"
+	"github.com/kfctl/kfctl/internal/kube"
+	"github.com/kfctl/kfctl/internal/object"
+)
+
+// change is the app's workloads on both sides of a run.
+type change struct {
+	// before are those that have a PVC and that change or leave, as the cluster holds them.
+	before []workload
+	// after are all that are rendered.
+	after []workload
+	// pvcs are those that exist.
+	pvcs []object.ID
+	// orphans are the PVCs that a delete has kept and that the app no longer renders.
+	orphans []inventory.Entry
+}
+
+func (g *guard) change() (c change) {
+	addBefore := func(l *kube.Live, component string) {
+		if l == nil || !object.IsWorkload(l.ID.GroupKind()) {
+			return
+		}
+		if w := newWorkload(l.Object(), component); slices.ContainsFunc(w.needs, isPVC) {
+			c.before = append(c.before, w)
+		}
+	}
+	for _, step := range g.Steps {
+		if step.Action != plan.Unchanged {
+			addBefore(step.Live, step.Entry.Component)
+		}
+		if object.IsWorkload(step.Entry.GroupKind()) {
+			w := newWorkload(step.Object, step.Entry.Component)
+			w.isNew = step.Action == plan.Create
+			c.after = append(c.after, w)
+		}
+	}
+	for _, item := range slices.Concat(g.Removal.Delete, g.Removal.Keep) {
+		addBefore(item.Live, item.Component)
+	}
+	if g.Inventory.Deleting || !g.Inventory.Installed() {
+		c.orphans = slices.DeleteFunc(g.Inventory.Sorted(), func(entry inventory.Entry) bool {
+			return entry.GroupKind() != object.Claim || g.Step(entry.ID) != nil
+		})
+	}
+	return c
+}
+
+// storageAndPasswords refuses to start a workload on other storage than it had, or on its own with another password.
+func (g *guard) storageAndPasswords(ctx context.Context) (faults fault.List, _ error) {
+	c := g.change()
+	if len(c.before)+len(c.orphans) == 0 {
+		return nil, nil
+	}
+	rule, err := g.rule(ctx)
+	if err != nil {
+		return nil, err
+	}
+	c.pvcs = rule.PVCs
+	for _, pvc := range c.pvcs {
+		successor, isLeft := c.leaves(pvc)
+		if isLeft && !g.Accepts(pvc) && !slices.Contains(g.Removal.Data, pvc) {
+			faults.Add(fault.New(pvc.String(), "its data would be left behind: %s would start without it", successor).
+				WithCure("undo the change, or copy what you need and go on with %s. The PVC is kept either way",
+					acceptFlag(pvc)))
+		}
+	}
+	swaps, err := g.secretSwaps(ctx, c)
+	return append(faults, swaps...), err
+}
+
+// leaves returns a workload that carries on, or takes the place of, one that had the PVC, and does so without it.
+func (c change) leaves(pvc object.ID) (successor object.ID, found bool) {
+	before := using(c.before, pvc)
+	orphan := slices.IndexFunc(c.orphans, func(entry inventory.Entry) bool { return entry.ID == pvc })
+	if len(before) == 0 && orphan < 0 {
+		return object.ID{}, false
+	}
+	isUsed := len(using(c.after, pvc)) > 0
+	for _, w := range c.after {
+		for _, old := range before {
+			stays := slices.ContainsFunc(c.after, func(other workload) bool { return other.ID == old.ID })
+			if w.ID == old.ID && loses(old, w, pvc, isUsed) || !stays && !isUsed && c.replaces(old, w, pvc) {
+				return w.ID, true
+			}
+		}
+		if orphan >= 0 && !isUsed && w.isNew && w.component == c.orphans[orphan].Component && w.startsEmpty(c.pvcs) {
+			return w.ID, true
+		}
+	}
+	return object.ID{}, false
+}
+
+// loses reports whether a workload's new form finds something else where it had a PVC's data.
+// Merely to let go of a PVC is no loss if another workload has it.
+func loses(old, w workload, pvc object.ID, isUsed bool) bool {
+	had, has := old.mountsOf(pvc), w.mountsOf(pvc)
+	for _, m := range had {
+		atPath := func(other mount) bool { return other.MountPath == m.MountPath }
+		isSame := func(other mount) bool {
+			return atPath(other) && other.SubPath == m.SubPath && other.SubPathExpr == m.SubPathExpr
+		}
+		if slices.ContainsFunc(w.mounts(), atPath) && !slices.ContainsFunc(has, isSame) {
+			return true
+		}
+	}
+	return !isUsed || w.uses(pvc) && len(had) > 0 && len(has) == 0
+}
+
+// replaces reports whether w is new, and is by all signs what old becomes.
+func (c change) replaces(old, w workload, pvc object.ID) bool {
+	if !w.isNew {
+		return false
+	}
+	sameProgramAndPath := slices.ContainsFunc(old.mountsOf(pvc), func(m mount) bool {
+		return slices.ContainsFunc(w.mounts(), func(other mount) bool {
+			return other.image == m.image && other.MountPath == m.MountPath
+		})
+	})
+	return w.Name == old.Name || sameProgramAndPath || w.component == old.component && w.startsEmpty(c.pvcs)
+}

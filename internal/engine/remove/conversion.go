@@ -1,0 +1,112 @@
+package remove
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/util/retry"
+
+	"github.com/kfctl/kfctl/internal/fault"
+	"github.com/kfctl/kfctl/internal/kube"
+	"github.com/kfctl/kfctl/internal/object"
+)
+
+// detachConversions turns off the conversion webhooks of kept CRDs, where their Service goes or has gone.
+// Otherwise nobody could read the kept objects, or delete their namespaces. The next apply of the CRD undoes it.
+func (e *execution) detachConversions(ctx context.Context) error {
+	var kept []object.ID
+	if slices.ContainsFunc(e.Delete, isOfKind(object.Service)) {
+		for _, entry := range e.Survey.Store.Current.Sorted() {
+			goes := slices.ContainsFunc(e.Delete, func(item *Item) bool { return item.ID == entry.ID })
+			if entry.GroupKind() == object.CRD && entry.Kept != "" && !goes {
+				kept = append(kept, entry.ID)
+			}
+		}
+	}
+	for _, item := range filter(e.Keep, isOfKind(object.CRD)) {
+		if !slices.Contains(kept, item.ID) {
+			kept = append(kept, item.ID)
+		}
+	}
+	for _, id := range kept {
+		if err := retry.RetryOnConflict(*kube.Backoff(), func() error { return e.detachConversion(ctx, id) }); err != nil {
+			return fmt.Errorf("%s: cannot turn off its conversion webhook: %w", id, err)
+		}
+	}
+	return nil
+}
+
+func (e *execution) detachConversion(ctx context.Context, id object.ID) error {
+	l, err := e.client.Get(ctx, kube.CRDs, id)
+	crd := kube.As[apiextensionsv1.CustomResourceDefinition](l)
+	service, converts := conversionService(&crd)
+	if err != nil || !converts {
+		return err
+	}
+	if !slices.ContainsFunc(e.Delete, func(item *Item) bool { return item.ID == service }) {
+		if stays, err := e.client.Get(ctx, kube.Services, service); err != nil || stays != nil {
+			return err
+		}
+	}
+	var patch struct {
+		Metadata struct {
+			ResourceVersion string `json:"resourceVersion"`
+		} `json:"metadata"`
+		Spec struct {
+			Conversion struct {
+				Strategy apiextensionsv1.ConversionStrategyType `json:"strategy"`
+				Webhook  *apiextensionsv1.WebhookConversion     `json:"webhook"`
+			} `json:"conversion"`
+			Versions []apiextensionsv1.CustomResourceDefinitionVersion `json:"versions"`
+		} `json:"spec"`
+	}
+	storage, versions := unconverted(&crd)
+	patch.Metadata.ResourceVersion = l.ResourceVersion
+	patch.Spec.Conversion.Strategy, patch.Spec.Versions = apiextensionsv1.NoneConverter, versions
+	if _, err := e.client.Merge(ctx, kube.Write{Resource: kube.CRDs, ID: id}, patch); err != nil {
+		return err
+	}
+	e.storedAs[schema.GroupKind{Group: crd.Spec.Group, Kind: crd.Spec.Names.Kind}] = storage
+	e.report.Notify(fault.Note(id.String(),
+		"its conversion webhook went, and was turned off; the kept objects are read as they are stored, in %s", storage))
+	return nil
+}
+
+// conversionService returns the Service that a CRD calls, if it ever has anything to convert.
+func conversionService(crd *apiextensionsv1.CustomResourceDefinition) (_ object.ID, converts bool) {
+	c := crd.Spec.Conversion
+	if c == nil || c.Webhook == nil || c.Webhook.ClientConfig == nil || c.Webhook.ClientConfig.Service == nil {
+		return object.ID{}, false
+	}
+	inUse := 0
+	for _, v := range crd.Spec.Versions {
+		if v.Served || slices.Contains(crd.Status.StoredVersions, v.Name) {
+			inUse++
+		}
+	}
+	service := c.Webhook.ClientConfig.Service
+	return object.NewID(object.Service, service.Namespace, service.Name), inUse > 1
+}
+
+// unconverted returns a CRD's storage version, and its versions as they can be served without conversion.
+// A write through a version with another schema would drop the stored fields that it does not know.
+func unconverted(
+	crd *apiextensionsv1.CustomResourceDefinition,
+) (storage string, versions []apiextensionsv1.CustomResourceDefinitionVersion) {
+	var stored *apiextensionsv1.CustomResourceValidation
+	for _, v := range crd.Spec.Versions {
+		if v.Storage {
+			storage, stored = v.Name, v.Schema
+		}
+	}
+	for _, v := range crd.Spec.Versions {
+		holdsObjects := v.Storage || slices.Contains(crd.Status.StoredVersions, v.Name)
+		v.Served = v.Storage || v.Served && (holdsObjects || equality.Semantic.DeepEqual(v.Schema, stored))
+		versions = append(versions, v)
+	}
+	return storage, versions
+}

@@ -1,0 +1,147 @@
+package remove
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/kfctl/kfctl/internal/engine/inventory"
+	"github.com/kfctl/kfctl/internal/engine/policy"
+	"github.com/kfctl/kfctl/internal/kube"
+	"github.com/kfctl/kfctl/internal/object"
+)
+
+// reader is a workload, of the app or of anyone else.
+type reader struct {
+	object.ID
+	needs []object.Need
+	// goesWith has its own UID and its owners'. It is empty for a workload that the app still renders.
+	goesWith []types.UID
+}
+
+// keepDataAndNeeds keeps data, and what the workloads that stay need. It returns the workloads that it has found.
+func (p *decider) keepDataAndNeeds(ctx context.Context, items []*Item) (readers []reader, err error) {
+	for _, o := range p.request.Workloads {
+		readers = append(readers, reader{ID: o.ID(), needs: o.Needs()})
+	}
+	hasKeys := func(item *Item) bool { return isGoing(item) && len(p.keys.Of(item.ID)) > 0 }
+	judge := func() error {
+		for _, r := range readers {
+			p.keys.Learn(r.needs)
+		}
+		p.keepData(items, nil)
+		if p.rule.PVCs == nil && slices.ContainsFunc(items, hasKeys) {
+			if err := p.Survey.LoadPVCs(ctx, p.rule); err != nil {
+				return err
+			}
+		}
+		p.keepData(items, nil)
+		keepNeeded(p.request.Policy, readers, items)
+		return nil
+	}
+	// What is kept for reasons that are known already takes no look at the cluster's workloads.
+	if err := judge(); err != nil {
+		return nil, err
+	}
+	others, err := p.readersOf(ctx, filter(items, isGoing))
+	if err != nil {
+		return nil, err
+	}
+	readers = append(readers, others...)
+	return readers, judge()
+}
+
+// readersOf finds the workloads in the cluster that need one of the items.
+func (p *decider) readersOf(ctx context.Context, items []*Item) (readers []reader, _ error) {
+	needable, namespaces := map[object.ID]bool{}, map[string]bool{}
+	for _, item := range items {
+		if kind := item.GroupKind(); kind == object.Secret || kind == object.ConfigMap || kind == object.ServiceAccount {
+			needable[item.ID], namespaces[item.Namespace] = true, true
+		}
+	}
+	if len(needable) == 0 {
+		return nil, nil
+	}
+	workloads, err := p.Survey.Workloads(ctx, slices.Collect(maps.Keys(namespaces))...)
+	if err != nil {
+		return nil, err
+	}
+	for _, l := range workloads {
+		needs := l.Object().Needs()
+		if !slices.ContainsFunc(needs, func(need object.Need) bool { return needable[need.ID] }) {
+			continue
+		}
+		if slices.Contains(p.request.Staying, l.ID) {
+			// Its old pods are replaced before the prune, but what they unlocked stays locked.
+			p.keys.Learn(needs)
+			continue
+		}
+		owners, err := p.Survey.OwnersOf(ctx, l, p.owners)
+		if err != nil {
+			return nil, err
+		}
+		readers = append(readers, reader{ID: l.ID, needs: needs, goesWith: append(owners, l.UID)})
+	}
+	return readers, nil
+}
+
+// isProtected reports whether an object is data that this run may not delete.
+func (p *decider) isProtected(id object.ID, l *kube.Live) bool {
+	return !p.request.DeleteData && p.rule.Why(id, l) != "" && !slices.Contains(p.request.GivenUp, id)
+}
+
+// keepData keeps the items that are data. Newer has the objects that were read again since the survey.
+func (p *decider) keepData(items []*Item, newer map[types.UID]*kube.Live) {
+	for _, item := range filter(items, isGoing) {
+		l := item.Live
+		if again := newer[l.UID]; again != nil {
+			l = again
+		}
+		if !p.isProtected(item.ID, l) {
+			continue
+		}
+		if held := p.stayingIn(item); len(held) > 0 {
+			item.keep(inventory.HoldsApp, HoldsAppObjects+object.Enumerate(held, 3))
+		}
+		item.keep(inventory.IsData, p.rule.Why(item.ID, l))
+	}
+}
+
+// stayingIn lists the app's objects in a tenant's namespace, data first.
+func (p *decider) stayingIn(tenant *Item) []object.ID {
+	if !p.request.Policy.IsTenant(tenant.GroupKind()) {
+		return nil
+	}
+	var first, others []object.ID
+	for _, id := range p.request.Staying {
+		switch {
+		case id.Namespace != tenant.Name:
+		case p.rule.MayBe(id, nil):
+			first = append(first, id)
+		default:
+			others = append(others, id)
+		}
+	}
+	return append(first, others...)
+}
+
+// keepNeeded keeps each item without which the pods of a workload that stays could not start again.
+func keepNeeded(known policy.Policy, readers []reader, items []*Item) {
+	going, byID := map[types.UID]bool{}, map[object.ID]*Item{}
+	for _, item := range filter(items, isGoing) {
+		going[item.Live.UID], byID[item.ID] = true, item
+	}
+	for _, r := range readers {
+		if slices.ContainsFunc(r.goesWith, func(uid types.UID) bool { return going[uid] }) {
+			continue
+		}
+		for _, need := range r.needs {
+			// A by-product, such as the ServiceAccount "default", comes back by itself.
+			if item := byID[need.ID]; item != nil && !need.Optional && !known.IsByProduct(need.ID) {
+				item.keep(inventory.Needed, r.String()+" needs it")
+			}
+		}
+	}
+}
