@@ -91,12 +91,8 @@ func (k *Keeper) put(secrets map[object.ID]*object.Object, entries Entries) {
 
 // Data returns a Secret's data, after moving its stringData there: server-side apply cannot remove a key of that.
 func Data(secret *object.Object) map[string]any {
-	data := edit.Map(secret.Object, "data")
-	for key := range edit.Map(secret.Object, "stringData") {
-		data[key] = encode(edit.Text(secret.Object, "stringData", key))
-	}
-	delete(secret.Object, "stringData")
-	return data
+	secret.FoldStringData()
+	return edit.Map(secret.Object, "data")
 }
 
 // SetText puts a value that is no secret, such as a user name, into a Secret.

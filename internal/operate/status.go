@@ -85,6 +85,6 @@ func (o *Operator) readStatus(ctx context.Context, l *link, s *Status) error {
 		return nil
 	}
 	s.GPU = o.inspectGPUs(ctx, l)
-	s.Components, err = health.Components(ctx, found)
-	return err
+	s.Components = health.Components(ctx, found)
+	return nil
 }

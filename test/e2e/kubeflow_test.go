@@ -76,7 +76,7 @@ func TestKubeflowInstallsInOnePass(t *testing.T) {
 	cluster := p.sandbox()
 	// Renewals of the Lease count time rather than work, so a loaded machine is not held against the budget.
 	first := cluster.Audit(t).Where(func(r testenv.Request) bool { return r.Verb != "update" || r.Object.Resource != "leases" })
-	if failed := first.Writes().Failed(); len(first) > 950 || len(failed) > 5 {
+	if failed := first.Writes().Failed(); len(first) > 950 || len(failed) > 0 {
 		t.Errorf("the install took %d requests, and these writes failed:\n%s", len(first), failed)
 	}
 	checkMesh(t, cluster)

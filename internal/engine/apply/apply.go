@@ -40,8 +40,11 @@ type Result struct {
 // Run carries out a plan that has no fatal fault, and does not change it.
 // The survey is the one that the plan was made from. Unless the plan is idle, ctx must be that of the app's Lease.
 func Run(ctx context.Context, p *plan.Plan, s *survey.Survey, report progress.Reporter) (*Result, error) {
+	watches, stopWatches := context.WithCancel(ctx)
+	defer stopWatches()
+	r := newRun(watches, p, s, report)
 	if p.IsIdle() {
-		result, err := newRun(p, s, report).converge(ctx)
+		result, err := r.converge(ctx)
 		result.Removal = p.Removal
 		return result, err
 	}
@@ -49,29 +52,36 @@ func Run(ctx context.Context, p *plan.Plan, s *survey.Survey, report progress.Re
 	if err := store.Save(ctx, pending); err != nil {
 		return &Result{}, err
 	}
-	if err := liftWebhooks(ctx, p, s); err != nil {
+	if err := removeBlockingWebhooks(ctx, p, s); err != nil {
 		return &Result{}, err
 	}
-	r := newRun(p, s, report)
 	result, err := r.converge(ctx)
 	if err == nil {
 		err = r.resyncHooks(ctx)
 	}
 	r.record(pending)
+	var removal *remove.Plan
 	if err == nil {
-		result.Removal, err = prune(ctx, p, s, pending, report)
+		removal, err = prune(ctx, p, s, pending, report)
 	}
+	// Something may have stopped working during the prune.
+	if err == nil && len(r.relapsed()) > 0 {
+		result, err = r.converge(ctx)
+	}
+	result.Removal = removal
 	if err == nil {
 		return result, store.Save(ctx, pending)
 	}
-	// Recording what was sent only saves the next run from sending it again. The write is conditional, so it cannot undo another run's.
+	// Recording what was sent only saves the next run from sending it again.
+	// The write is conditional, so it cannot undo another run's.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanUpTime)
 	defer cancel()
 	_ = store.Save(ctx, pending)
 	return result, err
 }
 
-func prune(ctx context.Context, p *plan.Plan, s *survey.Survey, inv *inventory.Inventory, report progress.Reporter) (*remove.Plan, error) {
+func prune(ctx context.Context, p *plan.Plan, s *survey.Survey, inv *inventory.Inventory, report progress.Reporter,
+) (*remove.Plan, error) {
 	removal, err := p.Removal.Recheck(ctx, s)
 	if err != nil {
 		return nil, err
@@ -84,22 +94,23 @@ func prune(ctx context.Context, p *plan.Plan, s *survey.Survey, inv *inventory.I
 	return removal, nil
 }
 
-// liftWebhooks removes our configurations whose backends are down, where they would block their own repair or are obsolete.
-func liftWebhooks(ctx context.Context, p *plan.Plan, s *survey.Survey) error {
+// removeBlockingWebhooks deletes our configurations whose backends are down,
+// where they would block their own repair or are obsolete.
+func removeBlockingWebhooks(ctx context.Context, p *plan.Plan, s *survey.Survey) error {
 	var errs []error
-	lift := func(r kube.Resource, l *kube.Live) {
+	drop := func(r kube.Resource, l *kube.Live) {
 		_, err := s.Client.Delete(ctx, r, l)
 		errs = append(errs, err)
 	}
 	for _, step := range p.Steps {
 		if step.Lift {
-			lift(step.Resource, step.Live)
+			drop(step.Resource, step.Live)
 		}
 	}
 	isDown := func(hook webhook.Hook) bool { return !s.HasReadyEndpoint(hook.Service) }
 	for _, item := range p.Removal.Delete {
 		if webhook.IsConfig(item.GroupKind()) && slices.ContainsFunc(webhook.Live(s.Get(item.ID)), isDown) {
-			lift(item.Resource, item.Live)
+			drop(item.Resource, item.Live)
 		}
 	}
 	return errors.Join(errs...)

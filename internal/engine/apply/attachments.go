@@ -13,7 +13,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"github.com/kfctl/kfctl/internal/engine/graph"
 	"github.com/kfctl/kfctl/internal/engine/live"
 	"github.com/kfctl/kfctl/internal/engine/policy"
 	"github.com/kfctl/kfctl/internal/fault"
@@ -71,7 +70,7 @@ type resync struct {
 func (s *resync) readRevision(ctx context.Context, deployment *object.Object) error {
 	isRevision := func(v corev1.EnvVar) bool { return v.Name == policy.RevisionVariable }
 	hasRevision := func(c corev1.Container) bool { return slices.ContainsFunc(c.Env, isRevision) }
-	if !slices.ContainsFunc(graph.PodTemplate(deployment).Spec.Containers, hasRevision) {
+	if !slices.ContainsFunc(deployment.PodTemplate().Spec.Containers, hasRevision) {
 		return nil
 	}
 	pods, err := podsOf(ctx, s.client, deployment)

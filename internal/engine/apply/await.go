@@ -4,9 +4,13 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/resourceversion"
 
 	"github.com/kfctl/kfctl/internal/engine/graph"
 	"github.com/kfctl/kfctl/internal/engine/plan"
+	"github.com/kfctl/kfctl/internal/engine/policy"
 	"github.com/kfctl/kfctl/internal/engine/ready"
 	"github.com/kfctl/kfctl/internal/engine/webhook"
 	"github.com/kfctl/kfctl/internal/fault"
@@ -14,33 +18,84 @@ import (
 	"github.com/kfctl/kfctl/internal/object"
 )
 
+// How long a controller gets to say its first word on a new object, which looks ready until then.
+// It cannot be for ever, since many objects have no controller that reports.
+const (
+	reportTime        = time.Second
+	awaitedReportTime = 10 * time.Second
+)
+
 // await returns once judge is content, and starts the watches only if it is not at first.
 func (r *run) await(ctx context.Context, t *task, ids []object.ID, queries []kube.Query, judge func() ready.Verdict) error {
 	var verdict ready.Verdict
 	err := r.Survey.Await(ctx, ids, func() bool {
-		if verdict = judge(); verdict.Ready || verdict.Hopeless {
+		verdict = judge()
+		if verdict.Ready || verdict.Hopeless {
 			return true
 		}
 		for _, q := range queries {
 			r.Survey.Follow(r.watches, q)
 		}
+		r.watchingAll.Do(r.watchWhatMayRelapse)
 		r.update(func() { t.why, t.fix = verdict.Why, verdict.Cure })
 		return false
 	})
-	r.update(func() { t.pending = verdict.Pending })
+	if verdict.Pending {
+		r.update(func() { t.pending = verdict.Why })
+	}
 	if err == nil && verdict.Hopeless {
-		return fault.New(t.node.Object.Where(), "%s", verdict.Why).WithCure("%s", cmp.Or(verdict.Cure, "cure the cause and delete the object; the next apply creates it again"))
+		fix := cmp.Or(verdict.Cure, "fix the cause and delete the object; the next apply creates it again")
+		return fault.New(t.node.Object.Where(), "%s", verdict.Why).WithCure("%s", fix)
 	}
 	return err
 }
 
-// current returns the object from the watch, or nil while the watch has yet to deliver what this run sent.
-func (r *run) current(id object.ID) *kube.Live {
-	l := r.Survey.Get(id)
-	if sent := r.tasks[r.Graph.Find(graph.Sent, id)].sent; l != nil && sent != nil && (l.UID != sent.UID || l.Generation < sent.Generation) {
-		return nil
+// latest returns the newest state of an object that the run knows of, and whether it has been deleted since.
+// It is nil while only the watch could tell, and has yet to deliver what this run sent.
+func (r *run) latest(id object.ID) (l *kube.Live, isDeleted bool) {
+	sent := r.tasks[r.Graph.Find(graph.Sent, id)].sent
+	isCurrent := func(l *kube.Live) bool {
+		if l == nil || sent == nil {
+			return l != nil
+		}
+		order, err := resourceversion.CompareResourceVersion(l.ResourceVersion, sent.ResourceVersion)
+		return order >= 0 && err == nil || l.UID == sent.UID && err != nil
 	}
-	return l
+	watched, deleted := r.Survey.Get(id), r.Survey.Deleted(id)
+	switch {
+	case isCurrent(watched):
+		return watched, false
+	case isCurrent(deleted):
+		return deleted, true
+	case sent != nil && sent.Raw != nil:
+		return sent, false
+	}
+	return nil, false
+}
+
+// judge says how a Ready node's object is doing, without a request.
+func (r *run) judge(node *graph.Node) ready.Verdict {
+	l, isDeleted := r.latest(node.ID)
+	if l == nil {
+		return ready.Verdict{Why: "just sent"}
+	}
+	verdict := ready.Of(l, r.Survey.State)
+	isJob := node.ID.GroupKind() == object.Job
+	switch {
+	case isDeleted && isJob && !verdict.Ready && !verdict.Hopeless:
+		return ready.Verdict{Hopeless: true, Why: "it was deleted before it had finished", Cure: "run apply again"}
+	case isDeleted && !isJob:
+		return ready.Verdict{Hopeless: true, Why: "it was deleted during the run", Cure: "run apply again"}
+	case verdict.Pending && node.IsAwaited() && node.ID.GroupKind() == object.Service:
+		return ready.Verdict{Why: "it " + verdict.Why, Cure: verdict.Cure}
+	}
+	return verdict
+}
+
+func (r *run) statusQuery(id object.ID) kube.Query {
+	q := r.Survey.Query(r.Step(id).Resource)
+	q.Full = true
+	return q
 }
 
 func (r *run) awaitReady(ctx context.Context, t *task) error {
@@ -48,29 +103,49 @@ func (r *run) awaitReady(ctx context.Context, t *task) error {
 	if tenant := r.Policy.Tenant(id.GroupKind()); tenant != nil {
 		return r.awaitTenant(ctx, t, tenant)
 	}
-	if !ready.HasStatus(id.GroupKind()) && id.GroupKind() != object.CRD || step.Action == plan.Unchanged && step.Live == nil {
+	isFinishedJob := step.Action == plan.Unchanged && step.Live == nil
+	if isFinishedJob || !ready.HasStatus(id.GroupKind()) && id.GroupKind() != object.CRD {
 		return nil
 	}
-	q := r.Survey.Query(step.Resource)
-	q.Full = true
-	ids, queries := []object.ID{id}, []kube.Query{q}
+	ids, queries := []object.ID{id}, []kube.Query{r.statusQuery(id)}
 	if id.GroupKind() == object.Claim {
-		ids, queries = append(ids, object.ID{Group: kube.StorageClasses.Group, Kind: kube.StorageClasses.Kind}), append(queries, kube.Query{Resource: kube.StorageClasses, Full: true})
+		ids = append(ids, object.NewID(kube.StorageClasses.GroupKind(), "", ""))
+		queries = append(queries, kube.Query{Resource: kube.StorageClasses, Full: true})
 	}
 	if !r.unchanged[id] || !step.Verdict(r.Survey).Ready {
 		defer r.refreshMounts(ctx, t)()
 	}
-	seen := false
-	return r.await(ctx, t, ids, queries, func() ready.Verdict {
-		l := r.current(id)
-		if l == nil && !seen {
-			return ready.Verdict{Why: "just sent"}
-		}
-		if seen = true; l == nil && step.Entry.Fleeting {
-			return ready.Verdict{Ready: true}
-		}
-		return ready.Of(l, r.Survey.State)
-	})
+	if patience := r.timeToReport(t.node); patience > 0 {
+		ctx, cancel := context.WithTimeout(ctx, patience)
+		defer cancel()
+		// Silence is no fault, and the wait below meets any other error again.
+		_ = r.await(ctx, t, ids, queries, func() ready.Verdict {
+			l, _ := r.latest(id)
+			return ready.Verdict{Ready: ready.HasReport(l), Why: "its controller has not reported on it yet"}
+		})
+	}
+	return r.await(ctx, t, ids, queries, func() ready.Verdict { return r.judge(t.node) })
+}
+
+// timeToReport is zero unless the object is new, and a controller may be about to say that it is not ready.
+func (r *run) timeToReport(node *graph.Node) time.Duration {
+	step, kind := r.Step(node.ID), node.ID.GroupKind()
+	isNewCustom := ready.IsCustom(kind) && step.Action != plan.Update && !policy.MatchesAny(r.Policy.Statusless, node.ID)
+	switch {
+	case step.Action == plan.Unchanged, !isNewCustom && kind != object.Service:
+		return 0
+	case node.IsAwaited():
+		return awaitedReportTime
+	}
+	if crd := r.definitionOf(step); crd != nil && !graph.HasStatusSubresource(crd.Object) {
+		return 0
+	}
+	return reportTime
+}
+
+// definitionOf returns the step of the CRD that defines an object's kind, or nil if the app has none.
+func (r *run) definitionOf(step *plan.Step) *plan.Step {
+	return r.Step(object.NewID(object.CRD, "", step.Resource.Plural+"."+step.Resource.Group))
 }
 
 func (r *run) awaitServing(ctx context.Context, t *task) error {
@@ -87,8 +162,9 @@ func (r *run) awaitServing(ctx context.Context, t *task) error {
 			return ready.Verdict{Why: "it has no ready pod"}
 		}
 		if isConfig {
-			config := r.current(owner)
-			if config == nil || slices.ContainsFunc(webhook.Live(config), func(h webhook.Hook) bool { return h.Service == service && !h.HasCA }) {
+			config, _ := r.latest(owner)
+			lacksCA := func(h webhook.Hook) bool { return h.Service == service && !h.HasCA }
+			if config == nil || slices.ContainsFunc(webhook.Live(config), lacksCA) {
 				return ready.Verdict{
 					Why:  owner.String() + " has no CA bundle yet",
 					Cure: "set its caBundle, have cert-manager inject one, or let its server's ServiceAccount update it",

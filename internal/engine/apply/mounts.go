@@ -24,11 +24,9 @@ const (
 func (r *run) refreshMounts(ctx context.Context, t *task) (stop func()) {
 	ctx, cancel := context.WithCancel(ctx)
 	var work sync.WaitGroup
-	if pod := graph.PodTemplate(t.node.Object); pod != nil {
-		for _, use := range graph.Uses(t.node.ID.Namespace, &pod.Spec) {
-			if use.Mounted && use.GroupKind() != object.Claim {
-				work.Go(func() { r.followMount(ctx, t, use.ID) })
-			}
+	for _, need := range t.node.Object.Needs() {
+		if need.Via == object.ViaVolume && need.GroupKind() != object.Claim {
+			work.Go(func() { r.followMount(ctx, t, need.ID) })
 		}
 	}
 	return func() {

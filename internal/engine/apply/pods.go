@@ -8,14 +8,13 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/kfctl/kfctl/internal/engine/graph"
 	"github.com/kfctl/kfctl/internal/kube"
 	"github.com/kfctl/kfctl/internal/object"
 )
 
 // podsOf lists a workload's pods, but for those that are being deleted.
 func podsOf(ctx context.Context, client *kube.Client, workload *object.Object) ([]*kube.Live, error) {
-	selector := labels.SelectorFromSet(graph.PodTemplate(workload).Labels)
+	selector := labels.SelectorFromSet(workload.PodTemplate().Labels)
 	q := kube.Query{Resource: kube.Pods, Namespace: workload.GetNamespace(), Labels: selector.String(), Full: true}
 	pods, _, err := client.List(ctx, q, func(l *kube.Live) bool {
 		return l.DeletionTimestamp == nil && kube.IsPodOf(l, workload.ID())

@@ -27,7 +27,7 @@ const (
 func (r *run) awaitReachable(ctx context.Context, t *task, step *plan.Step) {
 	for _, edge := range t.node.Needs {
 		webhook := r.tasks[edge.To]
-		if edge.To.Stage != graph.Serving || edge.To.Optional || webhook.wasServing {
+		if edge.To.Stage != graph.Serving || edge.To.Optional || webhook.wasServing || !r.isDone(webhook) {
 			continue
 		}
 		webhook.probe.Do(func() {
@@ -40,6 +40,11 @@ func (r *run) awaitReachable(ctx context.Context, t *task, step *plan.Step) {
 	}
 }
 
+func (r *run) isDone(t *task) (done bool) {
+	r.update(func() { done = t.done })
+	return done
+}
+
 func (r *run) dryRunObject(step *plan.Step) func(context.Context) error {
 	write := step.Write()
 	write.DryRun, write.Priority = true, kube.Urgent
@@ -50,7 +55,7 @@ func (r *run) dryRunObject(step *plan.Step) func(context.Context) error {
 }
 
 func (r *run) dryRunPod(step *plan.Step) func(context.Context) error {
-	template := graph.PodTemplate(step.Object)
+	template := step.Object.PodTemplate()
 	pod := corev1.Pod{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Pod"}, ObjectMeta: template.ObjectMeta, Spec: template.Spec}
 	pod.Name, pod.GenerateName, pod.Namespace = "", "kfctl-probe-", step.Entry.Namespace
 	write := kube.Write{Resource: kube.Pods, ID: object.NewID(object.Pod, pod.Namespace, ""), DryRun: true, Priority: kube.Urgent}

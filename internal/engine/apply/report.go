@@ -12,6 +12,7 @@ import (
 	"github.com/kfctl/kfctl/internal/engine/graph"
 	"github.com/kfctl/kfctl/internal/engine/ready"
 	"github.com/kfctl/kfctl/internal/fault"
+	"github.com/kfctl/kfctl/internal/kube"
 	"github.com/kfctl/kfctl/internal/progress"
 )
 
@@ -36,8 +37,10 @@ func (r *run) groupByComponent() {
 			c = &component{name: step.Entry.Component}
 			byName[c.name], r.components = c, append(r.components, c)
 		}
-		if c.objects++; r.Graph != nil {
-			c.tasks = append(c.tasks, r.tasks[cmp.Or(r.Graph.Find(graph.Ready, step.Entry.ID), r.Graph.Find(graph.Sent, step.Entry.ID))])
+		c.objects++
+		if r.Graph != nil {
+			last := cmp.Or(r.Graph.Find(graph.Ready, step.Entry.ID), r.Graph.Find(graph.Sent, step.Entry.ID))
+			c.tasks = append(c.tasks, r.tasks[last])
 		}
 	}
 }
@@ -81,8 +84,8 @@ func (r *run) event(c *component) progress.Event {
 	e := progress.Event{Task: c.name, Total: int64(c.objects), Done: int64(c.objects), State: progress.Done, Detail: "ready"}
 	var shown *task
 	for _, t := range c.tasks {
-		if t.pending {
-			e.Detail = "pending: " + t.node.String() + " matches no node"
+		if t.pending != "" {
+			e.Detail = "pending: " + t.node.String() + " " + t.pending
 		}
 		if !t.done {
 			e.Done--
@@ -130,17 +133,21 @@ func (r *run) startReporting(ctx context.Context) (stop func()) {
 
 // inspect looks up the cause for each object that has been unready for longer than age.
 func (r *run) inspect(ctx context.Context, age time.Duration) map[*task]ready.Cause {
-	causes := map[*task]ready.Cause{}
+	subjects := map[*task]*kube.Live{}
 	r.update(func() {
 		for node, t := range r.tasks {
-			if t.active && !t.done && node.Stage == graph.Ready && time.Since(r.started)-t.start >= age {
-				causes[t] = ready.Cause{}
+			switch {
+			case !t.active || t.done || time.Since(r.started)-t.start < age:
+			case node.Stage == graph.Ready:
+				subjects[t] = r.Survey.Get(node.ID)
+			case t.predecessor != nil:
+				subjects[t] = t.predecessor
 			}
 		}
 	})
-	inspector := ready.NewInspector(r.Survey.Client)
-	for t := range causes {
-		causes[t] = inspector.Why(ctx, r.Survey.Get(t.node.ID))
+	inspector, causes := ready.NewInspector(r.Survey.Client), map[*task]ready.Cause{}
+	for t, l := range subjects {
+		causes[t] = inspector.Why(ctx, l)
 		r.update(func() { t.cause = causes[t].String() })
 	}
 	return causes

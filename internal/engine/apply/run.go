@@ -3,6 +3,7 @@ package apply
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -12,6 +13,7 @@ import (
 	"github.com/kfctl/kfctl/internal/engine/inventory"
 	"github.com/kfctl/kfctl/internal/engine/plan"
 	"github.com/kfctl/kfctl/internal/engine/ready"
+	"github.com/kfctl/kfctl/internal/engine/remove"
 	"github.com/kfctl/kfctl/internal/engine/survey"
 	"github.com/kfctl/kfctl/internal/fault"
 	"github.com/kfctl/kfctl/internal/kube"
@@ -34,8 +36,8 @@ type task struct {
 	met  chan struct{}
 	// active is set from when the node's needs are met.
 	active, done bool
-	// pending is set if it is done only because there is nothing to wait for.
-	pending    bool
+	// pending says why, if it is done only because there is nothing to wait for.
+	pending    string
 	start, end time.Duration
 	// why is what an active task waits for, and cause the deeper reason, if one was looked up.
 	why, cause string
@@ -44,6 +46,10 @@ type task struct {
 	err error
 	// sent is the server's reply, for a Sent node.
 	sent *kube.Live
+	// predecessor is the object of the same name, while a Sent node waits for it to be deleted.
+	predecessor *kube.Live
+	// exemptions has a channel for each webhook configuration. It is closed when the task need not wait for that one.
+	exemptions map[object.ID]chan struct{}
 	// inputChanged is when something that a workload mounts was last seen to change.
 	inputChanged time.Duration
 	// wasServing is set for a webhook that worked before the run. For any other, probe finds out when it can be called.
@@ -66,17 +72,21 @@ type run struct {
 	mounts sync.Map
 	// resynced is set once the namespaces have what the hooks give them.
 	resynced bool
+	// watchingAll opens the watches for the last look, and recheckedRemoval judges the holders before they go.
+	watchingAll      sync.Once
+	recheckedRemoval func() (*remove.Plan, error)
 
 	mu         sync.Mutex
 	tasks      map[*graph.Node]*task
 	components []*component
 }
 
-func newRun(p *plan.Plan, s *survey.Survey, report progress.Reporter) *run {
+func newRun(watches context.Context, p *plan.Plan, s *survey.Survey, report progress.Reporter) *run {
 	r := &run{
 		Plan: p, Survey: s, report: report, started: time.Now(), tasks: map[*graph.Node]*task{},
-		unchanged: map[object.ID]bool{}, existed: map[object.ID]bool{},
+		unchanged: map[object.ID]bool{}, existed: map[object.ID]bool{}, watches: watches,
 	}
+	r.recheckedRemoval = sync.OnceValues(func() (*remove.Plan, error) { return p.Removal.Recheck(watches, s) })
 	for _, step := range p.Steps {
 		r.unchanged[step.Entry.ID] = step.Action == plan.Unchanged
 		r.existed[step.Entry.ID] = step.Live != nil && !step.Lift
@@ -84,32 +94,37 @@ func newRun(p *plan.Plan, s *survey.Survey, report progress.Reporter) *run {
 	if p.Graph != nil {
 		for _, node := range p.Graph.Nodes {
 			wasServing := node.Stage == graph.Serving && r.unchanged[node.ID] && s.HasReadyEndpoint(node.Service)
-			r.tasks[node] = &task{node: node, met: make(chan struct{}), wasServing: wasServing}
+			r.tasks[node] = &task{
+				node: node, met: make(chan struct{}), wasServing: wasServing, exemptions: map[object.ID]chan struct{}{},
+			}
 		}
 	}
 	r.groupByComponent()
 	return r
 }
 
+// converge returns once all nodes are met, and what was ready earlier in the run still is.
 func (r *run) converge(ctx context.Context) (*Result, error) {
 	if r.Graph == nil {
 		return r.result(nil), nil
 	}
 	waits, abort := context.WithCancelCause(ctx)
 	defer abort(nil)
-	r.watches, r.headStart = waits, r.giveHeadStart(waits)
-	var work sync.WaitGroup
-	// The most urgent start first, so that they are first in the queue of writes too.
-	for _, t := range r.byPriority() {
-		work.Go(func() {
-			if err := r.perform(ctx, waits, t); err != nil && waits.Err() == nil || errors.As(err, new(*fault.Fault)) && ctx.Err() == nil {
-				r.update(func() { t.err = err })
-				abort(errAborted)
-			}
-		})
-	}
+	r.headStart = r.giveHeadStart(waits)
 	stopReporting := r.startReporting(waits)
-	work.Wait()
+	for open := r.openTasks(); len(open) > 0 && waits.Err() == nil; open = r.openTasks() {
+		var work sync.WaitGroup
+		for _, t := range open {
+			work.Go(func() {
+				err := r.perform(ctx, waits, t)
+				if err != nil && waits.Err() == nil || errors.As(err, new(*fault.Fault)) && ctx.Err() == nil {
+					r.update(func() { t.err = err })
+					abort(errAborted)
+				}
+			})
+		}
+		work.Wait()
+	}
 	stopReporting()
 
 	var faults fault.List
@@ -125,6 +140,16 @@ func (r *run) converge(ctx context.Context) (*Result, error) {
 		return r.result(nil), context.Cause(ctx)
 	}
 	return r.result(faults), faults.Err()
+}
+
+// openTasks returns what is left to do, the most urgent first, so that those are first in the queue of writes too.
+func (r *run) openTasks() []*task {
+	if r.allMet() {
+		for _, t := range r.relapsed() {
+			r.update(func() { t.done, t.cause = false, "" })
+		}
+	}
+	return slices.DeleteFunc(r.byPriority(), func(t *task) bool { return t.done })
 }
 
 func (r *run) allMet() bool {
@@ -162,14 +187,25 @@ func (r *run) perform(ctx, waits context.Context, t *task) (err error) {
 	case r.isSettled(t.node):
 	case t.node.Optional:
 		err = r.meetOptional(ctx, waits, t)
+	case t.node.Stage == graph.Serving:
+		err = r.meetStrict(ctx, waits, t)
 	default:
 		err = r.meet(ctx, waits, t)
 	}
 	if err == nil {
 		r.update(func() { t.done, t.end = true, time.Since(r.started) })
-		close(t.met)
+		closeOnce(t.met)
 	}
 	return err
+}
+
+// closeOnce must not be called for one channel from two goroutines at a time.
+func closeOnce(signal chan struct{}) {
+	select {
+	case <-signal:
+	default:
+		close(signal)
+	}
 }
 
 // meet waits for a node's needs, and then does its own work.
@@ -180,6 +216,7 @@ func (r *run) meet(ctx, waits context.Context, t *task) error {
 		}
 		select {
 		case <-r.tasks[edge.To].met:
+		case <-r.exemption(t, edge.To):
 		case <-waits.Done():
 			return context.Cause(waits)
 		}
@@ -200,6 +237,8 @@ func (r *run) meet(ctx, waits context.Context, t *task) error {
 		return r.awaitServing(waits, t)
 	case graph.Exists:
 		return r.awaitNamespace(waits, t)
+	case graph.Supplied:
+		return r.awaitSupplied(waits, t)
 	}
 	return nil
 }
@@ -207,11 +246,16 @@ func (r *run) meet(ctx, waits context.Context, t *task) error {
 // record puts into inv the seal of each object that was sent.
 func (r *run) record(inv *inventory.Inventory) {
 	for node, t := range r.tasks {
-		step := r.Step(node.ID)
-		if t.sent == nil || r.awaitsResync(node.ID) || step.Entry.Fleeting && !r.tasks[r.Graph.Find(graph.Ready, node.ID)].done {
+		if t.sent == nil {
 			continue
 		}
-		entry := inv.Entries[node.ID]
+		step, entry := r.Step(node.ID), inv.Entries[node.ID]
+		entry.Restart = false
+		inv.Entries[node.ID] = entry
+		// A Job with a TTL counts as done once it is recorded and gone, so it is recorded only when it has finished.
+		if r.awaitsResync(node.ID) || step.Entry.Fleeting && !r.tasks[r.Graph.Find(graph.Ready, node.ID)].done {
+			continue
+		}
 		entry.UID, entry.Seal = t.sent.UID, step.Seal(t.sent)
 		if step.IsSharedAccount() {
 			entry.PullSecrets = strings.Join(fields.PullSecrets(step.Object.Object), " ")

@@ -2,6 +2,9 @@ package apply
 
 import (
 	"context"
+	"errors"
+	"maps"
+	"slices"
 	"strings"
 	"time"
 
@@ -9,7 +12,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kfctl/kfctl/internal/engine/fields"
+	"github.com/kfctl/kfctl/internal/engine/inventory"
 	"github.com/kfctl/kfctl/internal/engine/plan"
+	"github.com/kfctl/kfctl/internal/engine/ready"
 	"github.com/kfctl/kfctl/internal/fault"
 	"github.com/kfctl/kfctl/internal/kube"
 	"github.com/kfctl/kfctl/internal/object"
@@ -25,6 +30,9 @@ func (r *run) send(ctx, waits context.Context, t *task) error {
 		step.Live, step.Adopt = nil, false
 	}
 	r.awaitReachable(waits, t, step)
+	if err := r.removeHolders(ctx, waits, t, step); err != nil {
+		return err
+	}
 	backoff := kube.WebhookBackoff()
 	var firstFailure time.Time
 	for {
@@ -32,6 +40,9 @@ func (r *run) send(ctx, waits context.Context, t *task) error {
 		if err == nil {
 			r.update(func() { t.sent = sent })
 			return nil
+		}
+		if errors.As(err, new(*fault.Fault)) || errors.Is(err, inventory.ErrStale) {
+			return err
 		}
 		if waits.Err() != nil && !kube.IsMalformed(err) {
 			return context.Cause(waits)
@@ -55,18 +66,28 @@ func (r *run) send(ctx, waits context.Context, t *task) error {
 
 // mayBeLag reports whether an error can come from the server not yet knowing what this run has just done.
 func (r *run) mayBeLag(step *plan.Step, err error) bool {
-	crd := r.Step(object.NewID(object.CRD, "", step.Resource.Plural+"."+step.Resource.Group))
+	crd := r.definitionOf(step)
 	text := err.Error()
 	switch {
 	case apierrors.IsConflict(err):
 		return true
 	case apierrors.IsNotFound(err):
 		return crd != nil || strings.HasPrefix(text, "namespaces ") || strings.Contains(text, "roles.rbac")
+	case kube.IsOverQuota(err):
+		// A quota's usage falls, and its new limits count, a moment after the write.
+		return step.Action == plan.Replace || r.changesQuotaIn(step.Entry.Namespace)
+	case kube.IsAllocated(err):
+		return len(step.Holders) > 0
 	case apierrors.IsForbidden(err):
-		return strings.Contains(text, "error looking up service account") || strings.Contains(text, "status unknown for quota") ||
-			strings.Contains(text, "no PriorityClass with name") || strings.Contains(text, "because it is being terminated")
+		return kube.IsPremature(err)
 	}
 	return crd != nil && crd.Action == plan.Update && kube.IsMalformed(err)
+}
+
+func (r *run) changesQuotaIn(namespace string) bool {
+	return slices.ContainsFunc(r.Writes(), func(step *plan.Step) bool {
+		return step.Entry.Kind == "ResourceQuota" && step.Entry.Namespace == namespace
+	})
 }
 
 func (r *run) sendOnce(ctx, waits context.Context, t *task, step *plan.Step) (*kube.Live, error) {
@@ -78,59 +99,89 @@ func (r *run) sendOnce(ctx, waits context.Context, t *task, step *plan.Step) (*k
 			return nil, err
 		}
 	}
-	client, write := r.Survey.Client, step.Write()
-	write.Priority = t.node.Priority
-	current := step.Live
-	if current != nil && step.Action != plan.Update {
-		if step.Action == plan.Replace {
-			if _, err := client.Delete(ctx, step.Resource, current); err != nil {
-				return nil, err
-			}
-		}
-		r.update(func() { t.why = "the old one is still being deleted" })
-		if err := client.AwaitGone(waits, step.Resource, current); err != nil {
+	if step.Live != nil && step.Action != plan.Update {
+		if err := r.removePredecessor(ctx, waits, t, step); err != nil {
 			return nil, err
 		}
-		current = nil
+		step.Live = nil
 	}
-	if current != nil {
-		// A controller may have taken a field since the plan was made.
-		if watched := r.Survey.Get(step.Entry.ID); watched != nil && watched.UID == current.UID {
-			current = watched
-		}
-		if step.Adopt {
-			if err := adopt(ctx, client, step); err != nil {
-				return nil, err
-			}
-		}
-		if fields.LeavesRollingUpdate(step.Object, step.Content) {
-			strategy := map[string]any{"type": "Recreate", "rollingUpdate": nil}
-			if _, err := client.Merge(ctx, write, map[string]any{"spec": map[string]any{"strategy": strategy}}); err != nil {
-				return nil, err
-			}
-		}
+	write := step.Write()
+	write.Priority, write.Full = t.node.Priority, ready.HasStatus(step.Entry.GroupKind())
+	send := r.create
+	if step.Live != nil {
+		send = r.change
 	}
-	sent, err := client.Apply(ctx, write, step.Ownership(current).ToSend().Object)
-	if err == nil && sent.DeletionTimestamp != nil {
+	sent, err := send(ctx, step, write)
+	switch {
+	case err == nil && sent.DeletionTimestamp != nil:
 		// The server accepts an apply to an object that someone has begun to delete since the plan.
 		step.Action, step.Live = plan.Create, sent
-		return r.sendOnce(ctx, waits, t, step)
+	case apierrors.IsConflict(err) || step.Live != nil && (apierrors.IsInvalid(err) || apierrors.IsNotFound(err)):
+		if err := r.catchUp(ctx, step, err); err != nil {
+			return nil, err
+		}
+	default:
+		return sent, err
+	}
+	return r.sendOnce(ctx, waits, t, step)
+}
+
+// neverCurrent is a resourceVersion that no object has. The server ignores it when an apply creates the object,
+// and reports a conflict if one exists.
+const neverCurrent = "1"
+
+// create sends an object on condition that there is none of its name.
+func (r *run) create(ctx context.Context, step *plan.Step, write kube.Write) (*kube.Live, error) {
+	content := withMetadata(step.Ownership(nil).ToSend(), "resourceVersion", neverCurrent)
+	return r.Survey.Client.Apply(ctx, write, content)
+}
+
+// change sends an object on condition that it is still the one that the plan has seen.
+func (r *run) change(ctx context.Context, step *plan.Step, write kube.Write) (*kube.Live, error) {
+	client, current := r.Survey.Client, step.Live
+	// A controller may have taken a field since the plan was made.
+	if watched := r.Survey.Get(step.Entry.ID); watched != nil && watched.UID == current.UID {
+		current = watched
+	}
+	if err := transferFields(ctx, client, step); err != nil {
+		return nil, err
+	}
+	if fields.LeavesRollingUpdate(step.Object, step.Content) {
+		strategy := map[string]any{"type": "Recreate", "rollingUpdate": nil}
+		if _, err := client.Merge(ctx, write, map[string]any{"spec": map[string]any{"strategy": strategy}}); err != nil {
+			return nil, err
+		}
+	}
+	sent, err := client.Apply(ctx, write, withMetadata(step.Ownership(current).ToSend(), "uid", string(current.UID)))
+	if err == nil && step.Entry.Restart && hasSameTemplate(current, sent) {
+		return restartPods(ctx, client, write)
 	}
 	return sent, err
 }
 
-// adopt moves the earlier installers' fields to us, on condition that the object has not changed meanwhile.
-func adopt(ctx context.Context, client *kube.Client, step *plan.Step) error {
-	for current := step.Live; current != nil; {
-		entries, err := step.Ownership(current).Adopted()
+// withMetadata returns an object's content with one more field, without copying the rest.
+func withMetadata(o *object.Object, field, value string) map[string]any {
+	content := maps.Clone(o.Object)
+	metadata, _ := content["metadata"].(map[string]any)
+	metadata = maps.Clone(metadata) // It is there, since the object has a name.
+	metadata[field], content["metadata"] = value, metadata
+	return content
+}
+
+// transferFields makes ours the fields that the apply is to remove, on condition that the object has not changed meanwhile.
+func transferFields(ctx context.Context, client *kube.Client, step *plan.Step) error {
+	for current := step.Live; current != nil && current.UID == step.Live.UID; {
+		entries, err := step.ManagedFields(current)
 		if err != nil || entries == nil {
 			return err
 		}
-		patch := metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{ResourceVersion: current.ResourceVersion, ManagedFields: entries}}
-		if _, err = client.Merge(ctx, step.Write(), patch); !apierrors.IsConflict(err) {
+		metadata := metav1.ObjectMeta{ResourceVersion: current.ResourceVersion, ManagedFields: entries}
+		_, err = client.Merge(ctx, step.Write(), metav1.PartialObjectMetadata{ObjectMeta: metadata})
+		if !apierrors.IsConflict(err) {
 			return err
 		}
-		if current, err = client.Get(ctx, step.Resource, step.Entry.ID); err != nil {
+		current, err = client.Get(ctx, step.Resource, step.Entry.ID)
+		if err != nil {
 			return err
 		}
 	}

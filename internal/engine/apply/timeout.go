@@ -3,6 +3,7 @@ package apply
 import (
 	"cmp"
 	"context"
+	"strings"
 
 	"github.com/kfctl/kfctl/internal/engine/graph"
 	"github.com/kfctl/kfctl/internal/fault"
@@ -14,7 +15,8 @@ func (r *run) explainTimeout(ctx context.Context) fault.List {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanUpTime)
 	defer cancel()
 	causes := r.inspect(ctx, 0)
-	faults := fault.List{fault.New("", "timed out before everything was ready").WithCure("cure the following, or raise --timeout; apply goes on from where it stopped")}
+	faults := fault.List{fault.New("", "timed out before everything was ready").
+		WithCure("fix the following, or raise --timeout; apply goes on from where it stopped")}
 	var needs []*task
 	held := map[*task][]object.ID{}
 	for _, node := range r.Graph.Nodes {
@@ -24,7 +26,10 @@ func (r *run) explainTimeout(ctx context.Context) fault.List {
 		case t.active:
 			f := fault.New(node.String(), "%s", cmp.Or(t.why, "the cluster did not answer in time")).WithCure("%s", t.fix)
 			if cause := causes[t]; cause.Text != "" {
-				f.Problem, f.Cure = f.Problem+"; "+cause.String(), cause.Cure
+				f.Problem, f.Cure = f.Problem+"; "+cause.String(), cmp.Or(cause.Cure, t.fix)
+			}
+			if hint := r.RerunHint(node.ID); hint != "" && node.Stage == graph.Ready {
+				f.Cure = strings.TrimPrefix(f.Cure+"; "+hint, "; ")
 			}
 			faults.Add(f)
 		case node.Stage == graph.Sent && r.unmet(t) != nil:

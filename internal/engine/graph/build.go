@@ -8,10 +8,13 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/kfctl/kfctl/internal/engine/policy"
+	"github.com/kfctl/kfctl/internal/engine/ready"
 	"github.com/kfctl/kfctl/internal/fault"
 	"github.com/kfctl/kfctl/internal/kube"
 	"github.com/kfctl/kfctl/internal/object"
 )
+
+const defaultClassAnnotation = "storageclass.kubernetes.io/is-default-class"
 
 // Facts is what the graph needs beyond the objects.
 type Facts struct {
@@ -24,14 +27,17 @@ type Facts struct {
 
 type builder struct {
 	*Graph
-	facts   Facts
-	objects []*object.Object
-	pods    map[object.ID]*corev1.PodTemplateSpec
+	facts    Facts
+	objects  []*object.Object
+	pods     map[object.ID]*corev1.PodTemplateSpec
+	requests []Request
 	// The following find the object that provides something.
 	definitions  map[schema.GroupKind]*object.Object
 	certificates map[object.ID]*object.Object
 	bindings     map[object.ID][]*Node
-	faults       fault.List
+	// pvcs and defaultClasses are Sent nodes.
+	pvcs, defaultClasses []*Node
+	faults               fault.List
 }
 
 // Build returns the graph of objects whose identities are final and distinct.
@@ -54,6 +60,7 @@ func Build(objects []*object.Object, facts Facts) (*Graph, error) {
 	}
 	b.linkCertificateControllers()
 	b.linkWebhooks()
+	b.linkBootstraps()
 	b.linkSettings()
 	b.faults.Add(b.sort())
 	if err := b.faults.Err(); err != nil {
@@ -93,16 +100,18 @@ func (b *builder) group(name string) *Node {
 func (b *builder) findGroup(name string) *Node { return b.Find(Group, object.ID{Name: name}) }
 
 func surroundingsOf(namespace string) string { return "the Services and policies of " + namespace }
+func limitsOf(namespace string) string       { return "the quotas and limits of " + namespace }
 func definitionsOf(component string) string  { return "the CRDs of " + component }
 
 func (b *builder) register(o *object.Object) {
 	id := o.ID()
 	sent := b.node(key{stage: Sent, id: id}, o)
-	if pod := PodTemplate(o); pod != nil {
+	if pod := o.PodTemplate(); pod != nil {
 		b.pods[id] = pod
 		b.ready(id)
 	}
-	if b.facts.Policy.IsTenant(id.GroupKind()) {
+	// A public Certificate can take an hour, so one is awaited only if something needs it.
+	if ready.IsCustom(id.GroupKind()) && id.GroupKind() != object.Certificate || id.GroupKind() == object.APIService {
 		b.ready(id)
 	}
 	switch id.GroupKind() {
@@ -111,6 +120,11 @@ func (b *builder) register(o *object.Object) {
 		b.group(definitionsOf(o.Component)).need(b.ready(id), "is one of them")
 	case object.Claim:
 		b.ready(id)
+		b.pvcs = append(b.pvcs, sent)
+	case kube.StorageClasses.GroupKind():
+		if o.GetAnnotations()[defaultClassAnnotation] == "true" {
+			b.defaultClasses = append(b.defaultClasses, sent)
+		}
 	case object.Certificate:
 		b.certificates[IssuedSecret(o)] = o
 	case object.RoleBinding, object.ClusterRoleBinding:
@@ -123,9 +137,16 @@ func (b *builder) register(o *object.Object) {
 			account := object.ID{Kind: subject.Kind, Namespace: subject.Namespace, Name: subject.Name}
 			b.bindings[account] = append(b.bindings[account], sent)
 		}
-	// A container learns of Services through its environment only as it starts, and the others shape or fence new pods.
-	case object.Service, schema.GroupKind{Kind: "LimitRange"}, schema.GroupKind{Kind: "ResourceQuota"},
-		schema.GroupKind{Group: "networking.k8s.io", Kind: "NetworkPolicy"}:
+	case object.Service:
+		if text(o, "spec", "type") == string(corev1.ServiceTypeLoadBalancer) {
+			b.ready(id)
+		}
+		// A container learns of Services through its environment only as it starts.
+		b.group(surroundingsOf(id.Namespace)).need(sent, "is one of them")
+	case schema.GroupKind{Kind: "LimitRange"}, schema.GroupKind{Kind: "ResourceQuota"}:
+		b.group(limitsOf(id.Namespace)).need(sent, "is one of them")
+		b.group(surroundingsOf(id.Namespace)).need(sent, "is one of them")
+	case schema.GroupKind{Group: "networking.k8s.io", Kind: "NetworkPolicy"}:
 		b.group(surroundingsOf(id.Namespace)).need(sent, "is one of them")
 	}
 }
@@ -174,12 +195,19 @@ func (b *builder) linkByKind(o *object.Object) {
 		refer(object.ServiceAccount, o.GetAnnotations()[corev1.ServiceAccountNameKey], "is its account")
 	case object.Claim:
 		refer(kube.StorageClasses.GroupKind(), text(o, "spec", "storageClassName"), "is its class")
+		n.need(b.findGroup(limitsOf(id.Namespace)), "must admit it")
+		if o.Field("spec", "storageClassName") == nil {
+			for _, class := range b.defaultClasses {
+				n.need(class, "is the default class")
+			}
+		}
 	case object.Certificate:
 		issuer := schema.GroupKind{Group: id.Group, Kind: "Issuer"}
 		if kind := text(o, "spec", "issuerRef", "kind"); kind != "" {
 			issuer.Kind = kind
 		}
 		refer(issuer, text(o, "spec", "issuerRef", "name"), "issues it")
+		n.need(b.sent(IssuedSecret(o)), "would otherwise be made by cert-manager")
 	case object.APIService:
 		n.need(b.sent(object.NewID(object.Service, text(o, "spec", "service", "namespace"), text(o, "spec", "service", "name"))), "serves it")
 	}
@@ -205,8 +233,24 @@ func (b *builder) linkExplicit(o *object.Object) {
 			b.faults.Add(fault.New(o.Where(), "it depends on %q, which is not among the app's objects", reference).
 				WithCure("write GROUP/namespaces/NAMESPACE/KIND/NAME, or GROUP/KIND/NAME, in %s", object.DependsOnAnnotation))
 		}
-		b.sent(o.ID()).need(target, "is named in its "+object.DependsOnAnnotation)
+		b.dependOn(o, target)
 	}
+}
+
+func (b *builder) dependOn(o *object.Object, target *Node) {
+	const why = "is named in its " + object.DependsOnAnnotation
+	n := b.sent(o.ID())
+	runsToEnd := func(id object.ID) bool { return id.GroupKind() == object.Job || id.GroupKind() == object.Pod }
+	if target == nil || !o.PostInstall || runsToEnd(target.ID) {
+		n.need(target, why)
+		return
+	}
+	// Helm sends such a hook without waiting, and the chart's pods may need its work.
+	chart := b.group("the readiness of what precedes " + o.ID().String())
+	chart.Optional = true
+	chart.need(target, "is one of them")
+	n.need(b.sent(target.ID), why)
+	n.need(chart, "is awaited while it makes progress")
 }
 
 func text(o *object.Object, path ...string) string {

@@ -49,6 +49,8 @@ type Reason struct {
 	Needs []Reason `json:"needs,omitempty"`
 }
 
+var until = map[Stage]string{Sent: "exists", Exists: "exists", Supplied: "exists", Ready: "is ready", Serving: "is ready"}
+
 // Explain lists what a node waits for. It goes on only through what must be ready, and tells each such chain once.
 func (n *Node) Explain() []Reason {
 	told := map[*Node]bool{}
@@ -56,7 +58,7 @@ func (n *Node) Explain() []Reason {
 	explain = func(n *Node, direct bool) (reasons []Reason) {
 		for _, edge := range n.Needs {
 			to := edge.To
-			r := Reason{What: to.String(), Until: map[Stage]string{Sent: "exists", Exists: "exists", Ready: "is ready", Serving: "is ready"}[to.Stage], Why: edge.Why}
+			r := Reason{What: to.String(), Until: until[to.Stage], Why: edge.Why}
 			switch {
 			case to.Stage == Sent && n.Stage == Ready:
 				reasons = append(reasons, explain(to, false)...)

@@ -1,6 +1,8 @@
 package graph
 
 import (
+	"slices"
+
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/kfctl/kfctl/internal/kube"
@@ -23,6 +25,16 @@ func Versions(crd *object.Object) []Version {
 		versions[i] = Version{name, version["served"] == true, version["storage"] == true}
 	}
 	return versions
+}
+
+// HasStatusSubresource reports whether a CRD gives its objects a status for a controller to write.
+func HasStatusSubresource(crd *object.Object) bool {
+	items, _ := crd.Field("spec", "versions").([]any)
+	return slices.ContainsFunc(items, func(item any) bool {
+		version, _ := item.(map[string]any)
+		subresources, _ := version["subresources"].(map[string]any)
+		return subresources["status"] != nil
+	})
 }
 
 // DefinedKind returns the kind that a CRD defines.

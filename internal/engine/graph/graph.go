@@ -25,6 +25,8 @@ const (
 	Serving
 	// Exists is met when a controller has made the namespace.
 	Exists
+	// Supplied is met when a Secret that a webhook's backend needs, and that the app does not send, exists.
+	Supplied
 	// Group is met when all that it needs is met. It keeps the number of edges linear.
 	Group
 )
@@ -37,11 +39,14 @@ type Node struct {
 	Object *object.Object
 	// Service is set for Serving.
 	Service object.ID
-	// Optional is set for Serving if the API server skips all these webhooks while they are down.
+	// Optional is set for a wait that is given up if it stalls.
+	// That is Serving if the API server skips all these webhooks while they are down, and the Group of a post-install hook.
 	Optional bool
 	// Silent is set for Serving if a mutating one is skipped, so that nothing shows when an object has missed it.
 	Silent bool
-	Needs  []Edge
+	// Bootstrap is set for Supplied.
+	Bootstrap *Bootstrap
+	Needs     []Edge
 	// Priority is the length of the longest chain that waits for the node.
 	Priority int
 }
@@ -86,6 +91,9 @@ func (n *Node) String() string {
 	}
 	return n.ID.String()
 }
+
+// IsAwaited reports whether another node needs this one.
+func (n *Node) IsAwaited() bool { return n.Priority > 0 }
 
 func (n *Node) need(to *Node, why string) { n.addEdge(Edge{To: to, Why: why}) }
 

@@ -12,7 +12,7 @@ func (g *Graph) Vanguard() (vanguard []*Node) {
 		for _, edge := range n.Needs {
 			waitsForPods[n] = waitsForPods[n] || waitsForPods[edge.To]
 		}
-		isAwaitedWorkload := n.Stage == Ready && object.IsWorkload(n.ID.GroupKind()) && n.Priority > 0
+		isAwaitedWorkload := n.Stage == Ready && object.IsWorkload(n.ID.GroupKind()) && n.IsAwaited()
 		if sent := g.Find(Sent, n.ID); isAwaitedWorkload && !waitsForPods[sent] {
 			vanguard = append(vanguard, sent)
 		}

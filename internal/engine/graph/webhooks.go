@@ -41,9 +41,11 @@ func Requests(objects []*object.Object, facts Facts) []Request {
 			namespace = o.GetName()
 			maps.Copy(labelsOf(namespace), o.GetLabels())
 		}
-		requests = append(requests, Request{Object: o, Target: webhook.Target{Resource: facts.Resource(o), Labels: o.GetLabels(), NamespaceLabels: labelsOf(namespace)}})
-		if pod := PodTemplate(o); pod != nil {
-			requests = append(requests, Request{Object: o, OfPods: true, Target: webhook.Target{Resource: kube.Pods, Labels: pod.Labels, NamespaceLabels: labelsOf(namespace)}})
+		target := webhook.Target{Resource: facts.Resource(o), Labels: o.GetLabels(), NamespaceLabels: labelsOf(namespace)}
+		requests = append(requests, Request{Object: o, Target: target})
+		if pod := o.PodTemplate(); pod != nil {
+			target.Resource, target.Labels = kube.Pods, pod.Labels
+			requests = append(requests, Request{Object: o, OfPods: true, Target: target})
 		}
 	}
 	return requests
@@ -62,6 +64,7 @@ type guard struct {
 
 func (b *builder) linkWebhooks() {
 	b.linkConversions()
+	b.requests = Requests(b.objects, b.facts)
 	guards := b.guards()
 	for _, g := range guards {
 		needed := g.serving.Closure()
@@ -92,7 +95,6 @@ func (b *builder) linkWebhooks() {
 }
 
 func (b *builder) guards() []*guard {
-	requests := Requests(b.objects, b.facts)
 	var guards []*guard
 	for _, config := range b.objects {
 		if !webhook.IsConfig(config.ID().GroupKind()) {
@@ -106,7 +108,7 @@ func (b *builder) guards() []*guard {
 				current = live[at]
 				g.hook.Strict = hook.Strict || current.Strict
 			}
-			for _, request := range requests {
+			for _, request := range b.requests {
 				if hook.Matches(request.Target) || current.Matches(request.Target) {
 					g.requests = append(g.requests, request)
 				}
@@ -144,16 +146,9 @@ func (b *builder) serving(owner *object.Object, service object.ID) *Node {
 	}
 	n := b.node(k, owner)
 	n.need(b.sent(owner.ID()), "declares it")
-	if rendered := b.sent(service); rendered != nil {
-		n.need(rendered, "is its Service")
-		var spec corev1.ServiceSpec
-		_ = rendered.Object.Decode(&spec, "spec")
-		for _, o := range b.objects {
-			if pod := b.pods[o.ID()]; pod != nil && len(spec.Selector) > 0 && o.GetNamespace() == service.Namespace &&
-				labels.SelectorFromSet(spec.Selector).Matches(labels.Set(pod.Labels)) {
-				n.need(b.ready(o.ID()), "is its backend")
-			}
-		}
+	n.need(b.sent(service), "is its Service")
+	for _, backend := range b.backends(service) {
+		n.need(b.ready(backend.ID()), "is its backend")
 	}
 	for _, companion := range b.facts.Policy.Companions[owner.ID()] {
 		n.need(b.ready(companion), "is needed by the pods that it admits")
@@ -166,6 +161,21 @@ func (b *builder) serving(owner *object.Object, service object.ID) *Node {
 		}
 	}
 	return n
+}
+
+// backends returns the app's workloads that one of its Services selects.
+func (b *builder) backends(service object.ID) (backends []*object.Object) {
+	var spec corev1.ServiceSpec
+	if rendered := b.sent(service); rendered != nil {
+		_ = rendered.Object.Decode(&spec, "spec")
+	}
+	for _, o := range b.objects {
+		if pod := b.pods[o.ID()]; pod != nil && len(spec.Selector) > 0 && o.GetNamespace() == service.Namespace &&
+			labels.SelectorFromSet(spec.Selector).Matches(labels.Set(pod.Labels)) {
+			backends = append(backends, o)
+		}
+	}
+	return backends
 }
 
 const injectFromCertificate = "cert-manager.io/inject-ca-from"

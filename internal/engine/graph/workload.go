@@ -80,9 +80,8 @@ func Uses(namespace string, pod *corev1.PodSpec) []Use {
 	return uses
 }
 
-func accountOf(o *object.Object, pod *corev1.PodTemplateSpec) object.ID {
-	return object.NewID(object.ServiceAccount, o.GetNamespace(), cmp.Or(pod.Spec.ServiceAccountName, pod.Spec.DeprecatedServiceAccount, "default"))
-}
+// accountOf returns the ServiceAccount of a workload's pods.
+func accountOf(workload *object.Object) object.ID { return workload.Needs()[0].ID }
 
 // linkSettings makes controllers wait for the ConfigMaps and Secrets beside them, which they may read through the API, as istiod does.
 // It comes last and takes only those that wait for nothing but their namespace, so it closes no cycle.
@@ -96,7 +95,7 @@ func (b *builder) linkSettings() {
 		}
 	}
 	for _, o := range b.objects {
-		if pod := b.pods[o.ID()]; pod != nil && len(b.bindings[accountOf(o, pod)]) > 0 {
+		if b.pods[o.ID()] != nil && len(b.bindings[accountOf(o)]) > 0 {
 			b.sent(o.ID()).need(b.findGroup(settingsOf(o)), "may be read through the API")
 		}
 	}
@@ -104,7 +103,7 @@ func (b *builder) linkSettings() {
 
 func (b *builder) linkWorkload(o *object.Object, pod *corev1.PodTemplateSpec) {
 	n, namespace := b.sent(o.ID()), o.GetNamespace()
-	account := accountOf(o, pod)
+	account := accountOf(o)
 	n.need(b.sent(account), "is its account")
 	for _, binding := range b.bindings[account] {
 		n.need(binding, "grants its account rights")
@@ -118,14 +117,23 @@ func (b *builder) linkWorkload(o *object.Object, pod *corev1.PodTemplateSpec) {
 	if class := pod.Spec.RuntimeClassName; class != nil {
 		n.need(b.sent(object.ID{Group: "node.k8s.io", Kind: "RuntimeClass", Name: *class}), "is its runtime class")
 	}
-	for _, secret := range pod.Spec.ImagePullSecrets {
-		n.need(b.sent(object.NewID(object.Secret, namespace, secret.Name)), "pulls its images")
-	}
-	for _, use := range Uses(namespace, &pod.Spec) {
-		// A claim is only sent, not bound: it may be waiting for this very pod.
-		n.need(b.sent(use.ID), "is used by its pods")
-		if certificate := b.certificates[use.ID]; certificate != nil && !use.Optional {
-			n.need(b.ready(certificate.ID()), "issues Secret "+use.Name+", which its pods use")
+	for _, need := range o.Needs() {
+		switch need.Via {
+		case object.ViaAccount:
+		case object.ViaPullSecret:
+			n.need(b.sent(need.ID), "pulls its images")
+		case object.ViaTemplate:
+			for _, pvc := range b.pvcs {
+				if need.Matches(pvc.ID) {
+					n.need(pvc, "would be made from its template")
+				}
+			}
+		default:
+			// A PVC is only sent, not bound: it may be waiting for this very pod.
+			n.need(b.sent(need.ID), "is used by its pods")
+		}
+		if certificate := b.certificates[need.ID]; certificate != nil && !need.Optional {
+			n.need(b.ready(certificate.ID()), "issues Secret "+need.Name+", which its pods use")
 		}
 	}
 }

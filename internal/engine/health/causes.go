@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/kfctl/kfctl/internal/engine/graph"
 	"github.com/kfctl/kfctl/internal/engine/plan"
@@ -36,21 +37,12 @@ func RootCauses(ctx context.Context, p *plan.Plan, s *survey.Survey) fault.List 
 		why := symptom(p, s, node)
 		if why == "" {
 			// A working object shields those that need it.
-			if node.Stage == graph.Ready && p.Step(node.ID).Live != nil {
+			if node.Stage == graph.Ready && p.Step(node.ID).Action != plan.Create && p.Step(node.ID).Live != nil {
 				inherited[node] = nil
 			}
 			continue
 		}
-		var cause ready.Cause
-		switch node.Stage {
-		case graph.Ready:
-			cause = inspector.Why(ctx, p.Step(node.ID).Live)
-			if cure := p.Step(node.ID).Verdict(s).Cure; cure != "" {
-				cause = ready.Cause{Cure: cure, Independent: true}
-			}
-		case graph.Sent:
-			cause = ready.Cause{Kind: "missing", Cure: "run apply"}
-		}
+		cause := causeOf(ctx, p, s, inspector, node)
 		switch known := byKind[cause.Kind]; {
 		case upstream != nil && !cause.Independent:
 			upstream.victims = append(upstream.victims, node.ID)
@@ -75,7 +67,33 @@ func RootCauses(ctx context.Context, p *plan.Plan, s *survey.Survey) fault.List 
 		}
 		faults.Add(a.fault)
 	}
+	for _, step := range p.Steps {
+		if verdict := step.Verdict(s); verdict.Pending && verdict.Cure != "" {
+			faults.Add(fault.Warn(step.Entry.String(), "it %s", verdict.Why).WithCure("%s", verdict.Cure))
+		}
+	}
 	return faults
+}
+
+// causeOf looks behind a node's symptom.
+func causeOf(ctx context.Context, p *plan.Plan, s *survey.Survey, inspector *ready.Inspector, node *graph.Node) ready.Cause {
+	step := p.Step(node.ID)
+	if node.Stage == graph.Serving {
+		return ready.Cause{}
+	}
+	if step.Live == nil {
+		return ready.Cause{Kind: "missing", Cure: "run apply"}
+	}
+	verdict := step.Verdict(s)
+	if verdict.Hopeless && verdict.Cure != "" {
+		return ready.Cause{Cure: verdict.Cure, Independent: true}
+	}
+	cause := inspector.Why(ctx, step.Live)
+	cause.Cure = cmp.Or(cause.Cure, verdict.Cure)
+	if hint := p.RerunHint(node.ID); hint != "" {
+		cause.Cure = strings.TrimPrefix(cause.Cure+"; "+hint, "; ")
+	}
+	return cause
 }
 
 // symptom says what is wrong with a node, or is empty.
@@ -84,9 +102,11 @@ func symptom(p *plan.Plan, s *survey.Survey, node *graph.Node) string {
 	_, recorded := p.Inventory.Entries[node.ID]
 	switch {
 	case !recorded:
+	case node.Stage == graph.Sent && step.Action == plan.Create && step.Live != nil:
+		return "being deleted"
 	case node.Stage == graph.Sent && step.Action == plan.Create:
 		return "missing"
-	case node.Stage == graph.Ready && step.Live != nil:
+	case node.Stage == graph.Ready && step.Live != nil && step.Action != plan.Create:
 		if verdict := step.Verdict(s); !verdict.Ready {
 			return verdict.Why
 		}

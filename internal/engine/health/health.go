@@ -8,7 +8,6 @@ import (
 
 	"github.com/kfctl/kfctl/internal/engine/ready"
 	"github.com/kfctl/kfctl/internal/engine/survey"
-	"github.com/kfctl/kfctl/internal/kube"
 	"github.com/kfctl/kfctl/internal/object"
 )
 
@@ -25,7 +24,8 @@ type Component struct {
 	Objects        int    `json:"objects"`
 	Workloads      int    `json:"workloads"`
 	ReadyWorkloads int    `json:"readyWorkloads"`
-	// Pending counts the DaemonSets that match no node. They are neither ready nor a problem.
+	// Pending counts the DaemonSets that match no node, and the LoadBalancers that no controller has taken.
+	// They are neither ready nor a problem.
 	Pending int `json:"pending"`
 	// Problems make it unhealthy. Remarks do not.
 	Problems []Finding `json:"problems"`
@@ -33,14 +33,11 @@ type Component struct {
 }
 
 // Components judges the objects in the inventory, so it needs no rendering.
-func Components(ctx context.Context, s *survey.Survey) ([]Component, error) {
-	if err := loadRemarkable(ctx, s); err != nil {
-		return nil, err
-	}
+func Components(ctx context.Context, s *survey.Survey) []Component {
 	inspector := ready.NewInspector(s.Client)
 	byName := map[string]*Component{}
 	for _, entry := range s.Store.Current.Sorted() {
-		if entry.Derived || entry.Kept != "" {
+		if entry.Derived || entry.Kept != "" || entry.Pruning {
 			continue
 		}
 		c := byName[entry.Component]
@@ -54,20 +51,25 @@ func Components(ctx context.Context, s *survey.Survey) ([]Component, error) {
 			verdict.Why = err.Error()
 		}
 		verdict.Ready = verdict.Ready || l == nil && entry.Fleeting && entry.Seal != ""
-		if c.Objects++; object.IsWorkload(entry.GroupKind()) {
-			if c.Workloads++; verdict.Ready && !verdict.Pending {
+		c.Objects++
+		if object.IsWorkload(entry.GroupKind()) {
+			c.Workloads++
+			if verdict.Ready && !verdict.Pending {
 				c.ReadyWorkloads++
 			}
 		}
 		switch {
 		case verdict.Pending:
-			c.Pending, c.Remarks = c.Pending+1, append(c.Remarks, Finding{entry.ID, verdict.Why})
+			c.Pending, c.Remarks = c.Pending+1, append(c.Remarks, Finding{entry.ID, "pending: it " + verdict.Why})
 		case !verdict.Ready && l != nil && entry.GroupKind() == object.Certificate:
 			// One that a pod needs shows up as that pod's problem, and a public one can take an hour.
 			c.Remarks = append(c.Remarks, Finding{entry.ID, verdict.Why})
 		case !verdict.Ready:
 			if cause := inspector.Why(ctx, l); cause.Text != "" {
 				verdict.Why += "; " + cause.String()
+			}
+			if verdict.Hopeless && verdict.Cure != "" {
+				verdict.Why += "; " + verdict.Cure
 			}
 			c.Healthy, c.Problems = false, append(c.Problems, Finding{entry.ID, verdict.Why})
 		case l != nil && ready.Remark(l) != "":
@@ -79,17 +81,5 @@ func Components(ctx context.Context, s *survey.Survey) ([]Component, error) {
 		components = append(components, *c)
 	}
 	slices.SortFunc(components, func(a, b Component) int { return cmp.Compare(a.Name, b.Name) })
-	return components, nil
-}
-
-func loadRemarkable(ctx context.Context, s *survey.Survey) error {
-	var queries []kube.Query
-	for _, r := range []kube.Resource{kube.Ingresses, kube.Autoscalers} {
-		if len(s.All(r.GroupKind())) > 0 {
-			q := s.Query(r)
-			q.Full = true
-			queries = append(queries, q)
-		}
-	}
-	return s.LoadAll(ctx, queries)
+	return components
 }

@@ -4,6 +4,7 @@ package live
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"sync"
 
@@ -29,8 +30,10 @@ type feed struct {
 	query           kube.Query
 	resourceVersion string
 	objects         map[object.ID]*kube.Live
-	followed        bool
-	failure         error
+	// deleted holds the last state of each object that has gone while it was followed.
+	deleted  map[object.ID]*kube.Live
+	followed bool
+	failure  error
 }
 
 // New returns an empty state.
@@ -44,12 +47,19 @@ func (s *State) Load(ctx context.Context, q kube.Query) error {
 	if err != nil {
 		return fmt.Errorf("cannot list %s: %w", q.Plural, err)
 	}
-	f := &feed{state: s, query: q, resourceVersion: resourceVersion}
+	f := s.newFeed(q, resourceVersion)
 	f.Replace(items)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.feeds[q.GroupKind()] = f
 	return nil
+}
+
+func (s *State) newFeed(q kube.Query, resourceVersion string) *feed {
+	return &feed{
+		state: s, query: q, resourceVersion: resourceVersion,
+		objects: map[object.ID]*kube.Live{}, deleted: map[object.ID]*kube.Live{},
+	}
 }
 
 // Loaded reports whether a kind has been listed.
@@ -65,7 +75,7 @@ func (s *State) Follow(ctx context.Context, q kube.Query) {
 	defer s.mu.Unlock()
 	f := s.feeds[q.GroupKind()]
 	if f == nil {
-		f = &feed{state: s, objects: map[object.ID]*kube.Live{}}
+		f = s.newFeed(q, "")
 		s.feeds[q.GroupKind()] = f
 	}
 	if f.followed {
@@ -91,6 +101,23 @@ func (s *State) Get(id object.ID) *kube.Live {
 		return f.objects[id]
 	}
 	return nil
+}
+
+// Deleted returns an object as it was last seen before it went, or nil.
+func (s *State) Deleted(id object.ID) *kube.Live {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if f := s.feeds[id.GroupKind()]; f != nil {
+		return f.deleted[id]
+	}
+	return nil
+}
+
+// Kinds returns the kinds that have been listed or are followed.
+func (s *State) Kinds() []schema.GroupKind {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Collect(maps.Keys(s.feeds))
 }
 
 // All returns the objects of a kind, sorted.
@@ -133,12 +160,14 @@ func (s *State) failure(ids []object.ID) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, id := range ids {
-		kind := id.GroupKind()
-		if kind == object.Service {
-			kind = kube.EndpointSlices.GroupKind()
+		kinds := []schema.GroupKind{id.GroupKind()}
+		if id.GroupKind() == object.Service {
+			kinds = append(kinds, kube.EndpointSlices.GroupKind())
 		}
-		if f := s.feeds[kind]; f != nil && f.failure != nil {
-			return f.failure
+		for _, kind := range kinds {
+			if f := s.feeds[kind]; f != nil && f.failure != nil {
+				return f.failure
+			}
 		}
 	}
 	return nil
@@ -166,6 +195,11 @@ func (f *feed) Replace(items []*kube.Live) {
 	}
 	f.state.mu.Lock()
 	defer f.state.mu.Unlock()
+	for id, l := range f.objects {
+		if objects[id] == nil {
+			f.deleted[id] = l
+		}
+	}
 	f.objects = objects
 	f.state.wakeAll()
 }
@@ -175,6 +209,7 @@ func (f *feed) Update(l *kube.Live, deleted bool) {
 	defer f.state.mu.Unlock()
 	if deleted {
 		delete(f.objects, l.ID)
+		f.deleted[l.ID] = l
 	} else {
 		f.objects[l.ID] = l
 	}

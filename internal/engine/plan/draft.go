@@ -40,7 +40,11 @@ func Make(ctx context.Context, client *kube.Client, input Input) (*Draft, error)
 	}
 	p.Inventory = p.Survey.Store.Current
 	p.placeInNamespaces()
-	for _, stage := range []func(context.Context) error{p.compare, p.checkTenants, p.explain, p.decideRemoval, p.order} {
+	stages := []func(context.Context) error{
+		p.compare, p.checkTenants, p.explain, p.decideRemoval,
+		p.planReruns, p.planRestarts, p.findHolders, p.order,
+	}
+	for _, stage := range stages {
 		if err := stage(ctx); err != nil {
 			return nil, err
 		}

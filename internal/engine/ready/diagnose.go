@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -58,6 +59,9 @@ func listOnce[T any](ctx context.Context, client *kube.Client, cache map[string]
 
 // Why explains an unready object. The zero Cause means that nothing more is known.
 func (in *Inspector) Why(ctx context.Context, l *kube.Live) Cause {
+	if l != nil && l.DeletionTimestamp != nil {
+		return in.whyTerminating(ctx, l)
+	}
 	if l == nil || l.Namespace == "" {
 		return Cause{}
 	}
@@ -78,14 +82,39 @@ func (in *Inspector) Why(ctx context.Context, l *kube.Live) Cause {
 	return Cause{}
 }
 
+// podsIn puts the newest first, since an older pod may have a fault that has been corrected.
+func (in *Inspector) podsIn(ctx context.Context, namespace string) []corev1.Pod {
+	pods := listOnce(ctx, in.client, in.pods, kube.Query{Resource: kube.Pods, Namespace: namespace, Full: true})
+	slices.SortStableFunc(pods, func(a, b corev1.Pod) int { return b.CreationTimestamp.Compare(a.CreationTimestamp.Time) })
+	return pods
+}
+
+// isLeftBehind reports whether a StatefulSet's pod would have another template if it were made anew.
+func isLeftBehind(workload *kube.Live, pod *corev1.Pod) bool {
+	if workload.ID.GroupKind() != object.StatefulSet {
+		return false
+	}
+	set := kube.As[appsv1.StatefulSet](workload)
+	revision := pod.Labels[appsv1.StatefulSetRevisionLabel]
+	return partitionOf(set) == 0 && metav1.IsControlledBy(pod, &set) && revision != cmp.Or(set.Status.UpdateRevision, revision)
+}
+
 func (in *Inspector) worstPod(ctx context.Context, l *kube.Live, selector labels.Selector) Cause {
 	var worst *corev1.Pod
 	var found trouble
-	for _, p := range listOnce(ctx, in.client, in.pods, kube.Query{Resource: kube.Pods, Namespace: l.Namespace, Full: true}) {
+	for _, p := range in.podsIn(ctx, l.Namespace) {
 		if p.UID != l.UID && !selector.Matches(labels.Set(p.Labels)) || p.DeletionTimestamp != nil {
 			continue
 		}
-		if t := podTrouble(&p); t.text != "" && (worst == nil || found.kind == "" && t.kind != "") {
+		t := podTrouble(&p)
+		if t.text != "" && isLeftBehind(l, &p) {
+			return Cause{
+				Pod: p.Name, Independent: true,
+				Text: "it has an earlier template, and a StatefulSet does not replace a pod that is not ready",
+				Cure: fmt.Sprintf("kubectl -n %s delete pod %s", p.Namespace, p.Name),
+			}
+		}
+		if t.text != "" && (worst == nil || found.kind == "" && t.kind != "") {
 			worst, found = &p, t
 		}
 	}
@@ -96,9 +125,10 @@ func (in *Inspector) worstPod(ctx context.Context, l *kube.Live, selector labels
 		if warning := in.lastWarning(ctx, &worst.ObjectMeta); warning.Message != "" {
 			found.text += ": " + warning.Message
 		}
-		found.cure = fmt.Sprintf("see: kubectl -n %s describe pod %s", worst.Namespace, worst.Name)
+		found.fix = fmt.Sprintf("see: kubectl -n %s describe pod %s", worst.Namespace, worst.Name)
 	}
-	return Cause{Pod: worst.Name, Text: found.text, Kind: found.kind, Cure: found.cure, Independent: strings.HasPrefix(found.kind, pullKind)}
+	isPull := strings.HasPrefix(found.kind, pullKind)
+	return Cause{Pod: worst.Name, Text: found.text, Kind: found.kind, Cure: found.fix, Independent: isPull}
 }
 
 func (in *Inspector) lastWarning(ctx context.Context, of *metav1.ObjectMeta) (last corev1.Event) {
@@ -114,7 +144,7 @@ func (in *Inspector) lastWarning(ctx context.Context, of *metav1.ObjectMeta) (la
 const pullKind = "pull "
 
 // trouble has no kind while a pod is merely slow.
-type trouble struct{ text, kind, cure string }
+type trouble struct{ text, kind, fix string }
 
 func podTrouble(p *corev1.Pod) trouble {
 	for _, c := range p.Status.Conditions {
@@ -129,7 +159,7 @@ func podTrouble(p *corev1.Pod) trouble {
 	for _, c := range p.Status.Conditions {
 		if c.Type == corev1.PodScheduled && c.Status == corev1.ConditionFalse {
 			return trouble{fmt.Sprintf("%s (image %s): %s", c.Reason, image, c.Message), c.Reason + c.Message,
-				"add nodes with room, or change the pod's requests, node selector, tolerations or claim"}
+				"add nodes with room, or change the pod's requests, node selector, tolerations or PVC"}
 		}
 	}
 	for _, status := range slices.Concat(p.Status.InitContainerStatuses, p.Status.ContainerStatuses) {

@@ -2,7 +2,6 @@
 package ready
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -25,7 +24,8 @@ type Verdict struct {
 	Hopeless bool
 	// Cure is set where the obvious one, to delete the object and apply again, is not it.
 	Cure string
-	// Pending is set, with Ready, for a DaemonSet that has no node to run on. There is nothing to wait for, but nothing works either.
+	// Pending is set, with Ready, for a DaemonSet without a node and a LoadBalancer that no controller has taken.
+	// There is nothing to wait for, but nothing works either.
 	Pending bool
 	Why     string
 }
@@ -57,145 +57,67 @@ func conditionsOf(l *kube.Live) conditions {
 	}](l).Status.Conditions
 }
 
-var replicaSet = schema.GroupKind{Group: "apps", Kind: "ReplicaSet"}
+var (
+	replicaSet            = schema.GroupKind{Group: "apps", Kind: "ReplicaSet"}
+	replicationController = schema.GroupKind{Kind: "ReplicationController"}
+)
+
+// IsCustom reports whether a kind is not one of Kubernetes' own.
+func IsCustom(kind schema.GroupKind) bool {
+	return !fields.BuiltIn().IsGroupRegistered(kind.Group) && kind != object.CRD && kind != object.APIService
+}
 
 // HasStatus reports whether objects of the kind must be read whole to be judged. Any other is ready once it exists.
 func HasStatus(kind schema.GroupKind) bool {
-	return slices.Contains([]schema.GroupKind{
-		object.Deployment, object.StatefulSet, object.DaemonSet, replicaSet, object.Job, object.Pod, object.Claim, object.Certificate,
+	return IsCustom(kind) || slices.Contains([]schema.GroupKind{
+		object.Deployment, object.StatefulSet, object.DaemonSet, replicaSet, replicationController, object.Job, object.Pod,
+		object.Claim, object.Service, object.APIService, kube.Ingresses.GroupKind(), kube.Autoscalers.GroupKind(),
 	}, kind)
 }
 
-// Of judges an object, which may be nil. A claim needs LoadStorageClasses first.
+// Of judges an object, which may be nil. A PVC needs LoadStorageClasses first.
 func Of(l *kube.Live, state *live.State) Verdict {
 	switch {
 	case l == nil:
 		return waiting("missing")
+	case l.ID.GroupKind() == object.Job:
+		return job(l)
 	case l.DeletionTimestamp != nil:
 		return waiting("being deleted")
+	case isScaledToZero(l, state):
+		return Verdict{Hopeless: true, Why: "scaled to 0 outside kfctl", Cure: kubectl(l, "scale") + " --replicas=1"}
 	}
-	if kind := l.ID.GroupKind(); (kind == object.Deployment || kind == object.StatefulSet) && isScaledToZero(l) {
-		return Verdict{Hopeless: true, Why: "scaled to 0 by hand", Cure: fmt.Sprintf("kubectl -n %s scale %s %s --replicas=1", l.Namespace, kind.Kind, l.Name)}
-	}
-	switch l.ID.GroupKind() {
-	case object.Deployment, replicaSet:
+	switch kind := l.ID.GroupKind(); kind {
+	case object.Deployment, replicaSet, replicationController:
 		return deployment(l)
 	case object.StatefulSet:
 		return statefulSet(kube.As[appsv1.StatefulSet](l))
 	case object.DaemonSet:
 		return daemonSet(kube.As[appsv1.DaemonSet](l))
-	case object.Job:
-		return job(conditionsOf(l))
 	case object.Pod:
 		return pod(l)
 	case object.Claim:
-		return claim(kube.As[corev1.PersistentVolumeClaim](l), state)
+		return pvc(kube.As[corev1.PersistentVolumeClaim](l), state)
 	case object.CRD:
 		return definition(l, state.Client.Catalog)
+	case object.Service:
+		return service(kube.As[corev1.Service](l))
+	case object.APIService:
+		return apiService(l)
 	case object.Certificate:
-		if c := conditionsOf(l).get("Ready"); c.Status != "True" || c.ObservedGeneration != 0 && c.ObservedGeneration < l.Generation {
-			return waiting("%s", cmp.Or(c.Message, "not issued yet"))
+		if !HasReport(l) {
+			return waiting("not issued yet")
 		}
 	}
-	return isReady
+	return generic(l)
 }
 
-// HasReadyPod reports whether a workload, which may be nil, runs at all.
-func HasReadyPod(l *kube.Live) bool {
-	status := kube.As[struct {
-		Status struct{ ReadyReplicas, NumberReady int32 }
-	}](l).Status
-	return status.ReadyReplicas+status.NumberReady > 0
+// kubectl spells a command that acts on a namespaced object of a built-in kind.
+func kubectl(l *kube.Live, verb string) string {
+	return fmt.Sprintf("kubectl -n %s %s %s %s", l.Namespace, verb, l.ID.Kind, l.Name)
 }
 
-// isScaledToZero holds for good: an autoscaler never scales up from there.
-func isScaledToZero(l *kube.Live) bool {
-	return replicas(kube.As[struct{ Spec struct{ Replicas *int32 } }](l).Spec.Replicas) == 0 && fields.ScaledByHand(l.ManagedFields)
-}
-
-func replicas(wanted *int32) int32 {
-	if wanted == nil {
-		return 1
-	}
-	return *wanted
-}
-
-// rollout is how far a workload has come.
-type rollout struct {
-	observed                        bool
-	wanted, updated, ready, running int32
-}
-
-func (r rollout) verdict() Verdict {
-	switch {
-	case !r.observed:
-		return waiting("not yet seen by its controller")
-	case r.ready < r.wanted:
-		return waiting("%d/%d pods ready", r.ready, r.wanted)
-	case r.updated < r.wanted:
-		return waiting("%d/%d pods updated", r.updated, r.wanted)
-	case r.running > r.updated:
-		return waiting("%d old pods still running", r.running-r.updated)
-	}
-	return isReady
-}
-
-func deployment(l *kube.Live) Verdict {
-	d := kube.As[appsv1.Deployment](l)
-	r := rollout{d.Status.ObservedGeneration >= d.Generation, replicas(d.Spec.Replicas), d.Status.UpdatedReplicas, d.Status.AvailableReplicas, d.Status.Replicas}
-	if l.ID.GroupKind() == replicaSet {
-		r.updated = r.running
-	}
-	if d.Spec.Paused && r.observed && r.updated < r.wanted {
-		return Verdict{Hopeless: true, Why: "its rollout is paused", Cure: fmt.Sprintf("kubectl -n %s rollout resume deployment %s", l.Namespace, l.Name)}
-	}
-	verdict := r.verdict()
-	if failure := conditionsOf(l).get("ReplicaFailure"); !verdict.Ready && failure.Status == "True" {
-		verdict.Why = "cannot create pods: " + failure.Message
-	}
-	return verdict
-}
-
-func statefulSet(s appsv1.StatefulSet) Verdict {
-	r := rollout{s.Status.ObservedGeneration >= s.Generation, replicas(s.Spec.Replicas), s.Status.UpdatedReplicas, s.Status.ReadyReplicas, s.Status.Replicas}
-	if update := s.Spec.UpdateStrategy; update.Type == appsv1.OnDeleteStatefulSetStrategyType {
-		r.updated = r.running
-	} else if update.RollingUpdate != nil && update.RollingUpdate.Partition != nil {
-		r.updated += *update.RollingUpdate.Partition
-	}
-	return r.verdict()
-}
-
-func daemonSet(d appsv1.DaemonSet) Verdict {
-	r := rollout{d.Status.ObservedGeneration >= d.Generation, d.Status.DesiredNumberScheduled, d.Status.UpdatedNumberScheduled, d.Status.NumberAvailable, 0}
-	if d.Spec.UpdateStrategy.Type == appsv1.OnDeleteDaemonSetStrategyType {
-		r.updated = r.wanted
-	}
-	if r.observed && r.wanted == 0 {
-		return Verdict{Ready: true, Pending: true, Why: "pending: it matches no node"}
-	}
-	return r.verdict()
-}
-
-func job(c conditions) Verdict {
-	switch {
-	case c.holds("Complete"), c.holds("Suspended"):
-		return isReady
-	case c.holds("Failed"):
-		return Verdict{Hopeless: true, Why: "failed: " + c.get("Failed").Message}
-	}
-	return waiting("not complete")
-}
-
-func pod(l *kube.Live) Verdict {
-	p := kube.As[corev1.Pod](l)
-	if p.Status.Phase == corev1.PodSucceeded || conditionsOf(l).holds("Ready") {
-		return isReady
-	}
-	return Verdict{Hopeless: p.Status.Phase == corev1.PodFailed, Why: podTrouble(&p).text}
-}
-
-// LoadStorageClasses makes sure that claims can be judged.
+// LoadStorageClasses makes sure that PVCs can be judged.
 func LoadStorageClasses(ctx context.Context, state *live.State) error {
 	if state.Loaded(kube.StorageClasses.GroupKind()) {
 		return nil
@@ -203,8 +125,8 @@ func LoadStorageClasses(ctx context.Context, state *live.State) error {
 	return state.Load(ctx, kube.Query{Resource: kube.StorageClasses, Full: true})
 }
 
-// claim counts as ready one that will not be bound before a pod asks for it.
-func claim(c corev1.PersistentVolumeClaim, state *live.State) Verdict {
+// pvc counts as ready one that will not be bound before a pod asks for it.
+func pvc(c corev1.PersistentVolumeClaim, state *live.State) Verdict {
 	switch {
 	case c.Status.Phase == corev1.ClaimBound:
 		return isReady
@@ -232,6 +154,20 @@ func definition(l *kube.Live, catalog *kube.Catalog) Verdict {
 		return Verdict{Hopeless: true, Why: names.Message}
 	}
 	return waiting("not established")
+}
+
+// service waits for a load balancer that is being made. Its controller shows that with a finalizer.
+func service(s corev1.Service) Verdict {
+	switch {
+	case s.Spec.Type != corev1.ServiceTypeLoadBalancer || len(s.Status.LoadBalancer.Ingress) > 0:
+		return isReady
+	case len(s.Finalizers) > 0:
+		return waiting("its load balancer has no address yet")
+	}
+	return Verdict{
+		Ready: true, Pending: true, Why: "has no address, since no controller has begun to make its load balancer",
+		Cure: "install a provider of load balancers, such as MetalLB, or give the Service another type",
+	}
 }
 
 // Remark describes the state of an object that is reported but not awaited, or is empty if all is well.

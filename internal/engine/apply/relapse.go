@@ -1,0 +1,43 @@
+package apply
+
+import (
+	"github.com/kfctl/kfctl/internal/engine/graph"
+	"github.com/kfctl/kfctl/internal/engine/plan"
+	"github.com/kfctl/kfctl/internal/engine/ready"
+	"github.com/kfctl/kfctl/internal/object"
+)
+
+// mayRelapse reports whether a node's object can stop being ready. A Job that has finished stays so.
+func (r *run) mayRelapse(node *graph.Node) bool {
+	kind := node.ID.GroupKind()
+	return node.Stage == graph.Ready && ready.HasStatus(kind) && kind != object.Job && !r.Policy.IsTenant(kind)
+}
+
+// watchWhatMayRelapse keeps the last look fresh in a run that waits. One that never waits has just read everything.
+func (r *run) watchWhatMayRelapse() {
+	for _, node := range r.Graph.Nodes {
+		if !r.mayRelapse(node) {
+			continue
+		}
+		kind := node.ID.GroupKind()
+		step := r.Step(node.ID)
+		reports := kind == object.APIService || ready.IsCustom(kind) && ready.HasReport(step.Live)
+		// A kind whose CRD is about to change may not be served for a while.
+		if crd := r.definitionOf(step); crd != nil && crd.Action != plan.Unchanged {
+			continue
+		}
+		if object.IsWorkload(kind) || reports {
+			r.Survey.Follow(r.watches, r.statusQuery(node.ID))
+		}
+	}
+}
+
+// relapsed is the last look. It returns the tasks whose objects were ready and no longer are, without a request.
+func (r *run) relapsed() (tasks []*task) {
+	for node, t := range r.tasks {
+		if r.mayRelapse(node) && !r.judge(node).Ready {
+			tasks = append(tasks, t)
+		}
+	}
+	return tasks
+}

@@ -1,0 +1,38 @@
+package apply
+
+import (
+	"context"
+	"reflect"
+	"time"
+
+	"github.com/kfctl/kfctl/internal/kube"
+)
+
+const (
+	restartAnnotation = "kfctl/restarted-at"
+	// restartManager is not the engine's own, so that a later apply leaves the annotation and restarts nothing.
+	restartManager = "kfctl-annotate"
+)
+
+// workloadTemplate is the part of a Deployment, StatefulSet or DaemonSet whose change replaces the pods.
+type workloadTemplate[T any] struct {
+	Spec struct {
+		Template T `json:"template"`
+	} `json:"spec"`
+}
+
+func hasSameTemplate(before, after *kube.Live) bool {
+	return reflect.DeepEqual(kube.As[workloadTemplate[any]](before), kube.As[workloadTemplate[any]](after))
+}
+
+// restartPods starts a rollout as `kubectl rollout restart` does. A digest of the variables would give secrets away.
+func restartPods(ctx context.Context, client *kube.Client, write kube.Write) (*kube.Live, error) {
+	var patch workloadTemplate[struct {
+		Metadata struct {
+			Annotations map[string]string `json:"annotations"`
+		} `json:"metadata"`
+	}]
+	patch.Spec.Template.Metadata.Annotations = map[string]string{restartAnnotation: time.Now().UTC().Format(time.RFC3339Nano)}
+	write.Manager = restartManager
+	return client.Merge(ctx, write, patch)
+}

@@ -1,0 +1,67 @@
+package plan
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/kfctl/kfctl/internal/fault"
+	"github.com/kfctl/kfctl/internal/object"
+)
+
+// planReruns creates anew the Jobs that the user names, as NAME or NAMESPACE/NAME.
+func (p *Draft) planReruns(context.Context) error {
+	var names, found []string
+	for _, step := range p.Steps {
+		id := step.Entry.ID
+		if id.GroupKind() != object.Job {
+			continue
+		}
+		names = append(names, id.Name)
+		spellings := []string{id.Name, id.Namespace + "/" + id.Name}
+		if !slices.ContainsFunc(p.Rerun, func(name string) bool { return slices.Contains(spellings, name) }) {
+			continue
+		}
+		found = append(found, spellings...)
+		switch {
+		case step.Action == Create:
+			continue
+		case step.Live == nil:
+			step.Action = Create
+		default:
+			step.Action = Replace
+		}
+		step.Entry.Seal, step.Reason = "", "runs again"
+	}
+	for _, name := range p.Rerun {
+		if slices.Contains(found, name) {
+			continue
+		}
+		refusal := fault.New("--rerun", "the app has no Job named %s", name).WithCure("`kfctl show` lists its objects")
+		if meant := fault.Closest(name, names); meant != "" {
+			refusal.WithCure("did you mean %s?", meant)
+		}
+		p.Faults.Add(refusal)
+	}
+	return nil
+}
+
+// RerunHint says how to repeat the Jobs that leave no trace, for an unready workload that may lack their work.
+// It is empty if the workload's component has none.
+func (p *Plan) RerunHint(workload object.ID) string {
+	unready := p.Step(workload)
+	if unready == nil || !object.IsWorkload(workload.GroupKind()) || workload.GroupKind() == object.Job {
+		return ""
+	}
+	var jobs []string
+	for _, step := range p.Steps {
+		if step.Entry.Fleeting && step.Entry.Component == unready.Entry.Component {
+			jobs = append(jobs, step.Entry.Name)
+		}
+	}
+	if len(jobs) == 0 {
+		return ""
+	}
+	return fmt.Sprintf("if it lacks the work of a Job that its TTL has removed: kfctl apply --rerun %s", strings.Join(jobs, ","))
+}

@@ -1,0 +1,72 @@
+package ready
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/fluxcd/cli-utils/pkg/kstatus/status"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/json"
+
+	"github.com/kfctl/kfctl/internal/kube"
+	"github.com/kfctl/kfctl/internal/object"
+)
+
+// generic judges by the conventions that kstatus knows: observedGeneration, and the conditions Ready,
+// Reconciling and Stalled. An object that follows none of them is ready.
+func generic(l *kube.Live) Verdict {
+	var content unstructured.Unstructured
+	if json.Unmarshal(l.Raw, &content.Object) != nil {
+		return isReady
+	}
+	result, err := status.Compute(&content)
+	// Some controllers write observedGeneration as text, which kstatus refuses.
+	if err != nil {
+		unstructured.RemoveNestedField(content.Object, "status", "observedGeneration")
+		result, err = status.Compute(&content)
+	}
+	if err != nil {
+		return isReady
+	}
+	verdict := Verdict{Why: result.Message, Cure: "see: " + describeCommand(l.ID)}
+	switch c := conditionsOf(l).get("Ready"); {
+	case c.ObservedGeneration != 0 && c.ObservedGeneration < l.Generation:
+		verdict.Why = "its controller has not seen the last change yet"
+	case result.Status == status.CurrentStatus:
+		return isReady
+	case result.Status == status.FailedStatus:
+		verdict.Hopeless, verdict.Why = true, conditionsOf(l).get("Stalled").String()
+	case c.Status != "" && c.Status != "True":
+		verdict.Why = c.String()
+	}
+	return verdict
+}
+
+func (c condition) String() string {
+	text := c.Type + " is " + c.Status
+	if c.Reason != "" {
+		text += " (" + c.Reason + ")"
+	}
+	if c.Message != "" {
+		text += ": " + c.Message
+	}
+	return text
+}
+
+func describeCommand(id object.ID) string {
+	command := fmt.Sprintf("kubectl describe %s %s", strings.ToLower(id.GroupKind().String()), id.Name)
+	if id.Namespace != "" {
+		command += " -n " + id.Namespace
+	}
+	return command
+}
+
+// HasReport reports whether a controller has said anything of a custom object or a LoadBalancer.
+// Until then the object looks ready.
+func HasReport(l *kube.Live) bool {
+	if l != nil && l.ID.GroupKind() == object.Service {
+		return !service(kube.As[corev1.Service](l)).Pending
+	}
+	return len(conditionsOf(l)) > 0
+}
