@@ -111,11 +111,11 @@ func (s *site) patchAs(manager, apiVersion, kind, name, patch string) {
 	}
 }
 
-// writes returns all the site's writes since a moment: to its objects and its inventory.
+// writes returns all the site's writes since a moment: to its objects, its inventory and its Lease.
 func (s *site) writes(since time.Time) testenv.Requests {
 	record := "kfctl-" + s.appID()
 	return s.cluster.Audit(s.t).Since(since).Writes().Where(func(r testenv.Request) bool {
-		return r.Object.Name == record && r.Object.Resource != "leases" || s.isWrittenBy(r)
+		return r.Object.Name == record || s.isWrittenBy(r)
 	})
 }
 

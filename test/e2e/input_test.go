@@ -239,8 +239,8 @@ func TestReadOnlyFolderServesWhatNeedsNoWrite(t *testing.T) {
 	start, before := time.Now(), s.files()
 	s.unprivileged("plan").exits(0).says("create")
 	s.unprivileged("apply").exits(1).says("nothing was applied", "app.lock", "Make its folder writable")
-	if s.stillHas(before); len(s.writes(start)) > 0 {
-		t.Errorf("it wrote:\n%s", s.writes(start))
+	if s.stillHas(before); len(s.objectWrites(start)) > 0 {
+		t.Errorf("it wrote:\n%s", s.objectWrites(start))
 	}
 
 	setMode(0o755)
