@@ -15,7 +15,8 @@ func addPlanFlags(cmd *cobra.Command, opts *operate.PlanOptions) {
 	flags.BoolVar(&opts.Recreate, "recreate", false, "replace objects whose immutable fields change; never data")
 	flags.BoolVar(&opts.Retarget, "retarget", false, "move the app to another cluster than the one in app.lock")
 	flags.BoolVar(&opts.AllowDowngrade, "allow-downgrade", false, "apply an older Kubeflow than the cluster has")
-	flags.StringSliceVar(&opts.Accept, "accept", nil, "`names` of PVCs whose data an upgrade may leave behind, or of Ingresses that it may shut out")
+	flags.StringSliceVar(&opts.Accept, "accept", nil, "`names` of PVCs whose data may be left behind or deleted, "+
+		"of Secrets that may change over existing data, of Ingresses that an upgrade may shut out, or the app's old name")
 }
 
 func planCommand(s *session) *cobra.Command {
@@ -26,8 +27,9 @@ func planCommand(s *session) *cobra.Command {
 		Use:     "plan",
 		Aliases: []string{"diff"},
 		Short:   "Show what apply would create, change, replace, prune and keep",
-		Long: `Compare the app with its cluster, and run apply's checks. It changes nothing, in the cluster or in the app's folder.
-The values of Secrets are hidden. It exits with 1 if apply would refuse to start.`,
+		Long: `Compare the app with its cluster, and run apply's checks and dry runs. It changes nothing,
+in the cluster or in the app's folder. Secret values are hidden.
+It exits with 1 if apply would refuse to start.`,
 		Example: `  kfctl plan
   kfctl plan --version 26.03.1
   kfctl plan --exit-code -o json`,

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/pmezard/go-difflib/difflib"
+
 	"github.com/kfctl/kfctl/internal/cli/ui"
 	"github.com/kfctl/kfctl/internal/engine/fields"
 	"github.com/kfctl/kfctl/internal/engine/plan"
@@ -24,17 +26,19 @@ var actionStyles = map[plan.Action]struct {
 	mark  string
 	color ui.Color
 }{
-	plan.Create: {"+", ui.Green}, plan.Update: {"~", ui.Yellow}, plan.Replace: {"±", ui.Red}, plan.Prune: {"-", ui.Red}, plan.Keep: {"=", ui.Cyan},
+	plan.Create: {"+", ui.Green}, plan.Update: {"~", ui.Yellow}, plan.Replace: {"±", ui.Red}, plan.Prune: {"-", ui.Red},
+	plan.Keep: {"=", ui.Cyan},
 }
 
 func printPreview(w io.Writer, preview *operate.Preview, full bool) {
 	paint := ui.PainterFor(w)
 	line := func(action plan.Action, subject, reason string) {
-		if style := actionStyles[action]; reason == "" {
-			fmt.Fprintf(w, "  %s %s\n", paint.Paint(style.color, fmt.Sprintf("%s %-7s", style.mark, action)), ui.Printable(subject))
-		} else {
-			fmt.Fprintf(w, "  %s %s %s\n", paint.Paint(style.color, fmt.Sprintf("%s %-7s", style.mark, action)), ui.Printable(subject), paint.Paint(ui.Dim, "("+reason+")"))
+		style := actionStyles[action]
+		text := paint.Paint(style.color, fmt.Sprintf("%s %-7s", style.mark, action)) + " " + ui.Printable(subject)
+		if reason != "" {
+			text += " " + paint.Paint(ui.Dim, "("+reason+")")
 		}
+		fmt.Fprintln(w, "  "+text)
 	}
 	heading := ""
 	section := func(name string) {
@@ -62,7 +66,8 @@ func printPreview(w io.Writer, preview *operate.Preview, full bool) {
 			lines = append(lines, fieldLines(paint, field, full)...)
 		}
 		if !full && len(lines) > maxFieldLines {
-			lines = append(lines[:maxFieldLines], paint.Paint(ui.Dim, fmt.Sprintf("and %d more lines; -V shows all", len(lines)-maxFieldLines)))
+			lines = append(lines[:maxFieldLines],
+				paint.Paint(ui.Dim, fmt.Sprintf("and %d more lines; -V shows all", len(lines)-maxFieldLines)))
 		}
 		for _, text := range lines {
 			fmt.Fprintln(w, "      "+text)
@@ -77,7 +82,8 @@ func printPreview(w io.Writer, preview *operate.Preview, full bool) {
 	if cloudChanges > 0 {
 		fmt.Fprintf(w, "Platform: %s.\n", ui.Count(cloudChanges, "change"))
 	}
-	if counts := countChanges(preview.Summary, "to create", "to change", "to replace", "to prune", "to keep"); preview.HasChanges() && counts != "" {
+	counts := countChanges(preview.Summary, "to create", "to change", "to replace", "to prune", "to keep")
+	if preview.HasChanges() && counts != "" {
 		fmt.Fprintf(w, "Plan: %s.\n", counts)
 	} else if !preview.HasChanges() && preview.Faults.Err() == nil {
 		fmt.Fprintln(w, "No changes.")
@@ -106,26 +112,26 @@ func fieldLines(paint ui.Painter, c fields.Change, full bool) []string {
 	case strings.Contains(before, "\n") && strings.Contains(after, "\n"):
 		return append([]string{paint.Paint(ui.Yellow, "~ "+c.Path+":")}, changedLines(paint, before, after)...)
 	}
-	return []string{paint.Paint(ui.Yellow, "~ "+c.Path+": ") + paint.Paint(ui.Red, spellValue(c.Old, full)) + " → " + paint.Paint(ui.Green, spellValue(c.New, full))}
+	old, updated := paint.Paint(ui.Red, spellValue(c.Old, full)), paint.Paint(ui.Green, spellValue(c.New, full))
+	return []string{paint.Paint(ui.Yellow, "~ "+c.Path+": ") + old + " → " + updated}
 }
 
-// changedLines shows the lines of an embedded file that only one side has.
+// changedLines shows the lines of an embedded file that change.
 func changedLines(paint ui.Painter, before, after string) (lines []string) {
-	only := func(text, other, mark string, color ui.Color) {
-		others := map[string]int{}
-		for line := range strings.SplitSeq(other, "\n") {
-			others[line]++
+	old, updated := strings.Split(before, "\n"), strings.Split(after, "\n")
+	for _, edit := range difflib.NewMatcher(old, updated).GetOpCodes() {
+		if edit.Tag == 'e' {
+			continue
 		}
-		for line := range strings.SplitSeq(text, "\n") {
-			if others[line]--; others[line] < 0 {
-				lines = append(lines, paint.Paint(color, "    "+mark+" "+line))
-			}
+		for _, line := range old[edit.I1:edit.I2] {
+			lines = append(lines, paint.Paint(ui.Red, "    - "+line))
+		}
+		for _, line := range updated[edit.J1:edit.J2] {
+			lines = append(lines, paint.Paint(ui.Green, "    + "+line))
 		}
 	}
-	only(before, after, "-", ui.Red)
-	only(after, before, "+", ui.Green)
 	if len(lines) == 0 {
-		return []string{paint.Paint(ui.Dim, "    the same lines in another order")}
+		return []string{paint.Paint(ui.Dim, "    a hidden value changes")}
 	}
 	return lines
 }

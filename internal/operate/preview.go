@@ -3,7 +3,6 @@ package operate
 import (
 	"cmp"
 	"slices"
-	"strings"
 
 	"github.com/kfctl/kfctl/internal/engine/fields"
 	"github.com/kfctl/kfctl/internal/engine/inventory"
@@ -22,10 +21,12 @@ type Change struct {
 	Reason string          `json:"reason,omitempty"`
 	Fields []fields.Change `json:"fields,omitempty"`
 	Notes  []string        `json:"notes,omitempty"`
+
+	holdsApp bool
 }
 
 // IsRemovable reports whether a kept object can be deleted without taking any of the app's objects along.
-func (c Change) IsRemovable() bool { return !strings.HasPrefix(c.Reason, remove.HoldsAppObjects) }
+func (c Change) IsRemovable() bool { return !c.holdsApp }
 
 // Summary counts objects by action.
 type Summary struct {
@@ -54,7 +55,8 @@ type Preview struct {
 
 // HasChanges reports whether an apply would change anything.
 func (p *Preview) HasChanges() bool {
-	return len(p.Changes) > p.Summary.Keep || slices.ContainsFunc(p.Platform, func(r platform.Resource) bool { return r.Action != "" })
+	return len(p.Changes) > p.Summary.Keep ||
+		slices.ContainsFunc(p.Platform, func(r platform.Resource) bool { return r.Action != "" })
 }
 
 // Destroys reports whether an apply would delete anything.
@@ -84,7 +86,10 @@ func (p *Preview) describe(planned *plan.Plan, removal *remove.Plan) {
 		}
 	}
 	for _, step := range planned.Steps {
-		add(Change{step.Action, step.Entry.Component, step.Entry.ID, step.Reason, step.Fields, step.Object.Notes})
+		add(Change{
+			Action: step.Action, Component: step.Entry.Component, ID: step.Entry.ID,
+			Reason: step.Reason, Fields: step.Fields, Notes: step.Object.Notes,
+		})
 	}
 	for _, c := range removalChanges(removal, plan.Prune) {
 		add(c)
@@ -92,17 +97,23 @@ func (p *Preview) describe(planned *plan.Plan, removal *remove.Plan) {
 	for _, entry := range planned.KeptBefore {
 		add(keptChange(entry))
 	}
-	slices.SortStableFunc(p.Changes, func(a, b Change) int { return cmp.Compare(position[a.Component], position[b.Component]) })
+	slices.SortStableFunc(p.Changes, func(a, b Change) int {
+		return cmp.Compare(position[a.Component], position[b.Component])
+	})
 }
 
 func (s *Summary) counter(action plan.Action) *int {
 	return map[plan.Action]*int{
-		plan.Create: &s.Create, plan.Update: &s.Change, plan.Replace: &s.Replace, plan.Prune: &s.Prune, plan.Keep: &s.Keep, plan.Unchanged: &s.Unchanged,
+		plan.Create: &s.Create, plan.Update: &s.Change, plan.Replace: &s.Replace, plan.Prune: &s.Prune, plan.Keep: &s.Keep,
+		plan.Unchanged: &s.Unchanged,
 	}[action]
 }
 
 func keptChange(entry inventory.Entry) Change {
-	return Change{Action: plan.Keep, Component: entry.Component, ID: entry.ID, Reason: entry.Kept}
+	return Change{
+		Action: plan.Keep, Component: entry.Component, ID: entry.ID, Reason: entry.Kept,
+		holdsApp: entry.KeptFor == inventory.HoldsApp,
+	}
 }
 
 func removalChanges(removal *remove.Plan, deletion plan.Action) (changes []Change) {

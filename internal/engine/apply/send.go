@@ -146,12 +146,6 @@ func (r *run) change(ctx context.Context, step *plan.Step, write kube.Write) (*k
 	if err := transferFields(ctx, client, step); err != nil {
 		return nil, err
 	}
-	if fields.LeavesRollingUpdate(step.Object, step.Content) {
-		strategy := map[string]any{"type": "Recreate", "rollingUpdate": nil}
-		if _, err := client.Merge(ctx, write, map[string]any{"spec": map[string]any{"strategy": strategy}}); err != nil {
-			return nil, err
-		}
-	}
 	sent, err := client.Apply(ctx, write, withMetadata(step.Ownership(current).ToSend(), "uid", string(current.UID)))
 	if err == nil && step.Entry.Restart && hasSameTemplate(current, sent) {
 		return restartPods(ctx, client, write)

@@ -9,7 +9,6 @@ import (
 
 	"github.com/kfctl/kfctl/internal/engine/plan"
 	"github.com/kfctl/kfctl/internal/fault"
-	"github.com/kfctl/kfctl/internal/object"
 )
 
 // Purpose says who asks.
@@ -17,7 +16,7 @@ type Purpose int
 
 // The purposes.
 const (
-	// Preview needs no right to write, and makes a dry run only where nothing else can tell.
+	// Preview checks all that Apply does but the caller's rights, and needs no right to write.
 	Preview Purpose = iota
 	// Apply checks all that it is about to send.
 	Apply
@@ -40,8 +39,10 @@ func Run(ctx context.Context, p *plan.Draft, purpose Purpose) (plan.Findings, er
 	if purpose != Doctor && !p.HasChanges() {
 		return plan.Findings{}, nil
 	}
-	c := &checker{Draft: p, purpose: purpose, writes: p.Writes(), found: plan.Findings{Immutable: map[object.ID]string{}}}
-	checks := []func(context.Context) (fault.List, error){c.version, c.schemas, c.storage, c.room, c.webhooks, c.apiServices}
+	c := &checker{Draft: p, purpose: purpose, writes: p.Writes()}
+	checks := []func(context.Context) (fault.List, error){
+		c.version, c.schemas, c.storage, c.room, c.webhooks, c.apiServices,
+	}
 	if !p.Malformed {
 		checks = append(checks, c.permissions)
 	}
@@ -57,16 +58,16 @@ func Run(ctx context.Context, p *plan.Draft, purpose Purpose) (plan.Findings, er
 			c.found.Faults.Add(fault.Warn("", "a check was left out: %w", errs[i]))
 		}
 	}
-	if ctx.Err() != nil || p.Faults.Err() != nil || c.found.Faults.Err() != nil || purpose == Doctor {
-		return c.found, context.Cause(ctx)
+	if ctx.Err() == nil && p.Graph != nil && purpose != Doctor {
+		c.admission(ctx)
 	}
-	err := c.dryRun(ctx)
-	return c.found, err
+	return c.found, context.Cause(ctx)
 }
 
 func (c *checker) version(context.Context) (fault.List, error) {
 	if version := c.Survey.Client.Version; !version.AtLeast(oldestKubernetes) {
-		return fault.List{fault.New("cluster", "Kubernetes %s is too old", version).WithCure("upgrade it to %s or later", oldestKubernetes)}, nil
+		return fault.List{fault.New("cluster", "Kubernetes %s is too old", version).
+			WithCure("upgrade it to %s or later", oldestKubernetes)}, nil
 	}
 	return nil, nil
 }

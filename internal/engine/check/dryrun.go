@@ -6,12 +6,13 @@ import (
 	"strings"
 	"sync"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kfctl/kfctl/internal/engine/fields"
 	"github.com/kfctl/kfctl/internal/engine/live"
 	"github.com/kfctl/kfctl/internal/engine/plan"
-	"github.com/kfctl/kfctl/internal/fault"
 	"github.com/kfctl/kfctl/internal/kube"
 	"github.com/kfctl/kfctl/internal/object"
 )
@@ -19,75 +20,110 @@ import (
 // maxDryCreates keeps a first install from sending everything twice. Larger ones rely on the schema check.
 const maxDryCreates = 100
 
-// dryRun lets the server judge the objects that it can judge before the run.
-func (c *checker) dryRun(ctx context.Context) error {
+// answers has an entry for each object that the server has judged: nil, or its refusal.
+type answers map[object.ID]error
+
+// ask makes the dry runs of new objects, and of the pods that workloads would make.
+func (c *checker) ask(ctx context.Context, objects, pods answers) {
 	creates := 0
 	for _, step := range c.writes {
 		if step.Action == plan.Create {
 			creates++
 		}
 	}
-	steps := slices.DeleteFunc(slices.Clone(c.writes), func(step *plan.Step) bool {
-		return !c.canDryRun(step) || step.Action == plan.Create && creates > maxDryCreates
-	})
 	var mu sync.Mutex
-	refusals := map[*plan.Step]error{}
-	err := live.Each(ctx, steps, func(ctx context.Context, step *plan.Step) error {
-		err := c.try(ctx, step)
+	note := func(into answers, step *plan.Step, err error) {
 		mu.Lock()
 		defer mu.Unlock()
-		refusals[step] = err
-		return ctx.Err()
-	})
-	for _, step := range steps {
-		if refusal := refusals[step]; err == nil && refusal != nil {
-			c.judge(step, refusal)
+		if err == nil || kube.IsRefusal(err) {
+			into[step.Entry.ID] = err
 		}
 	}
-	return err
+	// The only error is the context's, which the caller sees.
+	_ = live.Each(ctx, c.writes, func(ctx context.Context, step *plan.Step) error {
+		if !c.canDryRun(step) {
+			return nil
+		}
+		isNew, kind := step.Action == plan.Create && step.Live == nil, step.Entry.GroupKind()
+		isPlaced := step.Entry.Namespace == "" || c.Survey.HasNamespace(step.Entry.Namespace)
+		switch {
+		case isNew && isPlaced && (creates <= maxDryCreates || kind == object.Claim || kind == object.Pod):
+			note(objects, step, c.tryCreate(ctx, step))
+		case isNew && creates <= maxDryCreates:
+			if err := c.tryElsewhere(ctx, step); apierrors.IsInvalid(err) && !kube.IsDenial(err) {
+				note(objects, step, err)
+			}
+		}
+		if isPlaced && kind != object.Pod && makesOtherPods(step) {
+			// The workload's own dry run judges the template. A stand-in for its pod may be invalid by our doing.
+			if err := c.tryPod(ctx, step); !kube.IsMalformed(err) || kube.IsDenial(err) {
+				note(pods, step, err)
+			}
+		}
+		return ctx.Err()
+	})
 }
 
 func (c *checker) canDryRun(step *plan.Step) bool {
-	id := step.Entry.ID
 	_, served := c.Survey.Client.Catalog.Version(step.Resource.GroupVersionKind)
-	crd := c.definitionOf(step)
-	switch {
-	case !served, crd != nil && crd.Action != plan.Unchanged, id.Namespace != "" && !c.Survey.HasNamespace(id.Namespace):
-		return false
-	case step.Action == plan.Create:
-		// A webhook of ours that is not there yet may be what makes a custom object valid.
-		return c.purpose == Apply && step.Live == nil && !c.awaitsWebhook(step)
-	case c.purpose == Preview:
-		return !fields.IsBuiltIn(step.Object) && id.GroupKind() != object.CRD && len(step.Fields) > 0 && !step.Adopt
-	}
-	// Before adoption has moved the old installer's fields, an apply does not yet remove them.
-	return len(step.Fields) > 0 && !step.Adopt && !fields.LeavesRollingUpdate(step.Object, step.Content)
+	crd := c.Definition(step)
+	// A webhook of ours that is not there yet may be what makes an object valid.
+	return served && (crd == nil || crd.Action == plan.Unchanged) && !step.IsSharedAccount() && !c.awaitsWebhook(step)
 }
 
-func (c *checker) try(ctx context.Context, step *plan.Step) error {
+func (c *checker) tryCreate(ctx context.Context, step *plan.Step) error {
 	write := step.Write()
 	write.DryRun = true
-	if step.Action == plan.Replace {
-		// The name is checked last, so "already exists" means that the rest is valid.
-		_, err := c.Survey.Client.Create(ctx, write, step.Object.Object)
-		if apierrors.IsAlreadyExists(err) || err != nil && strings.Contains(err.Error(), "already allocated") {
-			return nil
-		}
-		return err
-	}
-	_, err := c.Survey.Client.Apply(ctx, write, step.Ownership(step.Live).ToSend().Object)
+	_, err := c.Survey.Client.Apply(ctx, write, step.Object.Object)
 	return err
 }
 
-// judge ignores errors that the run itself may cure, such as a role or a webhook's backend that is yet to come.
-func (c *checker) judge(step *plan.Step, refusal error) {
-	message := fields.Scrub(step.Object, refusal.Error())
-	denied := strings.Contains(message, "denied the request") || strings.Contains(message, "denied request")
-	switch {
-	case !kube.IsMalformed(refusal) && !denied:
-	case step.Action == plan.Update && fields.IsImmutableError(refusal):
-		c.found.Immutable[step.Entry.ID] = message
-	case !denied || !c.awaitsWebhook(step):
-		c.found.Faults.Add(fault.New(step.Object.Where(), "the cluster would refuse it: %s", message))
+// tryElsewhere has an object validated in the namespace "default", since its own does not exist yet.
+func (c *checker) tryElsewhere(ctx context.Context, step *plan.Step) error {
+	write, o := step.Write(), step.Object.Clone()
+	write.DryRun, write.ID.Namespace = true, metav1.NamespaceDefault
+	o.SetNamespace(metav1.NamespaceDefault)
+	_, err := c.Survey.Client.Create(ctx, write, o.Object)
+	return err
+}
+
+// makesOtherPods reports whether a step starts pods that admission may judge differently from those that run.
+func makesOtherPods(step *plan.Step) bool {
+	path, isWorkload := step.Object.PodTemplatePath()
+	isIdle := step.Object.Field("spec", "replicas") == int64(0) || step.Object.Field("spec", "suspend") == true
+	if !isWorkload || isIdle || step.Entry.Kind == "CronJob" {
+		return false
 	}
+	return step.Action != plan.Update || len(path) > 0 && slices.ContainsFunc(step.Fields, func(c fields.Change) bool {
+		isSetting := strings.Contains(c.Path, "].env") || strings.HasSuffix(c.Path, "configMap.name")
+		return c.IsWithin("spec.replicas") && c.Old == int64(0) || c.IsWithin(strings.Join(path, ".")) && !isSetting
+	})
+}
+
+// tryPod makes a dry run of a pod like those that a workload's controller will make.
+func (c *checker) tryPod(ctx context.Context, step *plan.Step) error {
+	id, template := step.Entry.ID, step.Object.PodTemplate()
+	pod := corev1.Pod{
+		TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Pod"}, ObjectMeta: template.ObjectMeta, Spec: template.Spec,
+	}
+	pod.Name, pod.GenerateName, pod.Namespace = "", id.Name+"-", id.Namespace
+	owner := metav1.OwnerReference{
+		APIVersion: step.Object.GetAPIVersion(), Kind: id.Kind, Name: id.Name, UID: "dry-run", Controller: new(true),
+	}
+	if id.GroupKind() == object.Deployment {
+		owner.Kind = "ReplicaSet"
+	}
+	pod.OwnerReferences = []metav1.OwnerReference{owner}
+	// Admission stops at a ServiceAccount that is yet to come.
+	account := c.Step(object.NewID(object.ServiceAccount, id.Namespace, pod.Spec.ServiceAccountName))
+	if account != nil && account.Action == plan.Create {
+		pod.Spec.ServiceAccountName, pod.Spec.DeprecatedServiceAccount = "", ""
+	}
+	for _, pvc := range pvcsOf(step.Object) {
+		source := corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: pvc.Name}}
+		pod.Spec.Volumes = append(pod.Spec.Volumes, corev1.Volume{Name: pvc.Name, VolumeSource: source})
+	}
+	write := kube.Write{Resource: kube.Pods, ID: object.NewID(object.Pod, id.Namespace, ""), DryRun: true}
+	_, err := c.Survey.Client.Create(ctx, write, pod)
+	return err
 }

@@ -54,7 +54,9 @@ func (c *checker) escalations(ctx context.Context, steps []*plan.Step) (fault.Li
 	if len(refused) == 0 {
 		return nil, nil
 	}
-	return fault.List{fault.New("permissions", "you may not grant RBAC permissions that you do not hold, as is done by %s", object.Enumerate(refused, 5)).WithCure(accessCure)}, nil
+	return fault.List{fault.New("permissions",
+		"you may not grant RBAC permissions that you do not hold, as is done by %s", object.Enumerate(refused, 5)).
+		WithCure(accessCure)}, nil
 }
 
 func (c *checker) grantOf(ctx context.Context, step *plan.Step) (grant, error) {
@@ -97,7 +99,8 @@ func (c *checker) heldRules(ctx context.Context, namespace string) (rules []rbac
 	// The review omits what other authorizers allow, and so does the server's own test.
 	status := kube.As[authorizationv1.SelfSubjectRulesReview](reply).Status
 	for _, rule := range status.ResourceRules {
-		rules = append(rules, rbacv1.PolicyRule{Verbs: rule.Verbs, APIGroups: rule.APIGroups, Resources: rule.Resources, ResourceNames: rule.ResourceNames})
+		rules = append(rules, rbacv1.PolicyRule{Verbs: rule.Verbs, APIGroups: rule.APIGroups, Resources: rule.Resources,
+			ResourceNames: rule.ResourceNames})
 	}
 	for _, rule := range status.NonResourceRules {
 		rules = append(rules, rbacv1.PolicyRule{Verbs: rule.Verbs, NonResourceURLs: rule.NonResourceURLs})

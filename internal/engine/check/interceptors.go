@@ -65,7 +65,8 @@ func (c *checker) webhooks(ctx context.Context) (faults fault.List, _ error) {
 		} else if at >= 0 {
 			f.Problem += ", so it will miss " + describe(requests[at])
 		}
-		faults.Add(f.WithCure("repair its backend, or if that was uninstalled: kubectl delete %s %s", hook.Config.Kind, hook.Config.Name))
+		faults.Add(f.WithCure("repair its backend, or if that was uninstalled: kubectl delete %s %s", hook.Config.Kind,
+			hook.Config.Name))
 	}
 	return faults, nil
 }

@@ -17,7 +17,8 @@ import (
 	"github.com/kfctl/kfctl/internal/kube"
 )
 
-const accessCure = "run as someone who may, with --as or --context, or have a binding made: kubectl create clusterrolebinding kfctl-admin --clusterrole=cluster-admin --user=YOU"
+const accessCure = "run as someone who may, with --as or --context, or have a binding made: " +
+	"kubectl create clusterrolebinding kfctl-admin --clusterrole=cluster-admin --user=YOU"
 
 // access is one thing that a caller may or may not do.
 type access struct{ verb, group, resource, namespace string }
@@ -31,7 +32,8 @@ func (a access) String() string {
 }
 
 func review(kind string) kube.Write {
-	r := kube.Resource{GroupVersionKind: authorizationv1.SchemeGroupVersion.WithKind(kind), Plural: strings.ToLower(kind) + "s"}
+	r := kube.Resource{GroupVersionKind: authorizationv1.SchemeGroupVersion.WithKind(kind),
+		Plural: strings.ToLower(kind) + "s"}
 	return kube.Write{Resource: r, Full: true}
 }
 
@@ -46,7 +48,8 @@ func (c *checker) may(ctx context.Context, a access, name string) (bool, error) 
 	return kube.As[authorizationv1.SelfSubjectAccessReview](reply).Status.Allowed, err
 }
 
-// permissions costs an administrator one request. A preview leaves it out, since whoever reviews a plan need not be able to apply it.
+// permissions costs an administrator one request.
+// A preview leaves it out, since whoever reviews a plan need not be able to apply it.
 func (c *checker) permissions(ctx context.Context) (fault.List, error) {
 	if c.purpose == Preview {
 		return nil, nil

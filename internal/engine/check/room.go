@@ -8,7 +8,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	resourcehelper "k8s.io/component-helpers/resource"
 
-	"github.com/kfctl/kfctl/internal/engine/graph"
 	"github.com/kfctl/kfctl/internal/engine/plan"
 	"github.com/kfctl/kfctl/internal/fault"
 	"github.com/kfctl/kfctl/internal/kube"
@@ -30,7 +29,7 @@ func requestsOf(spec corev1.PodSpec) corev1.ResourceList {
 func (c *checker) room(ctx context.Context) (fault.List, error) {
 	var need amount
 	for _, step := range c.writes {
-		if pod := graph.PodTemplate(step.Object); pod != nil && step.Action == plan.Create {
+		if pod := step.Object.PodTemplate(); pod != nil && step.Action == plan.Create {
 			replicas, set := step.Object.Field("spec", "replicas").(int64)
 			if !set {
 				replicas = 1
@@ -38,7 +37,8 @@ func (c *checker) room(ctx context.Context) (fault.List, error) {
 			need.add(requestsOf(pod.Spec), replicas)
 		}
 	}
-	hasWorkloads := slices.ContainsFunc(c.Steps, func(step *plan.Step) bool { return object.IsWorkload(step.Entry.GroupKind()) })
+	hasWorkloads := slices.ContainsFunc(c.Steps,
+		func(step *plan.Step) bool { return object.IsWorkload(step.Entry.GroupKind()) })
 	if need.pods == 0 && (c.purpose != Doctor || !hasWorkloads) {
 		return nil, nil
 	}
@@ -49,16 +49,20 @@ func (c *checker) room(ctx context.Context) (fault.List, error) {
 	const cure = "add nodes, unless the cluster scales up by itself, or leave components out"
 	var faults fault.List
 	if nodes == 0 {
-		return fault.List{fault.Warn("cluster", "no node is ready to take pods").WithCure("add or repair nodes, unless the cluster scales up by itself")}, nil
+		return fault.List{fault.Warn("cluster", "no node is ready to take pods").
+			WithCure("add or repair nodes, unless the cluster scales up by itself")}, nil
 	}
 	if need.cpu > max(free.cpu, 0) {
-		faults.Add(fault.Warn("cluster", "the new pods request %.1f CPUs, and the nodes have %.1f free", float64(need.cpu)/1000, float64(free.cpu)/1000).WithCure(cure))
+		faults.Add(fault.Warn("cluster", "the new pods request %.1f CPUs, and the nodes have %.1f free",
+			float64(need.cpu)/1000, float64(free.cpu)/1000).WithCure(cure))
 	}
 	if need.memory > max(free.memory, 0) {
-		faults.Add(fault.Warn("cluster", "the new pods request %s of memory, and the nodes have %s free", mebibytes(need.memory), mebibytes(free.memory)).WithCure(cure))
+		faults.Add(fault.Warn("cluster", "the new pods request %s of memory, and the nodes have %s free",
+			mebibytes(need.memory), mebibytes(free.memory)).WithCure(cure))
 	}
 	if need.pods > max(free.pods, 0) {
-		faults.Add(fault.Warn("cluster", "there are %d new pods, and the nodes take %d more", need.pods, free.pods).WithCure(cure))
+		faults.Add(fault.Warn("cluster", "there are %d new pods, and the nodes take %d more", need.pods, free.pods).
+			WithCure(cure))
 	}
 	return faults, nil
 }

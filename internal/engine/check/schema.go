@@ -2,22 +2,22 @@ package check
 
 import (
 	"context"
+	"encoding/base64"
+	"maps"
+	"slices"
 	"strings"
-	"sync"
 
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/util/managedfields"
-	"k8s.io/client-go/applyconfigurations"
 
 	"github.com/kfctl/kfctl/internal/engine/fields"
+	"github.com/kfctl/kfctl/internal/engine/plan"
 	"github.com/kfctl/kfctl/internal/fault"
+	"github.com/kfctl/kfctl/internal/kube"
 	"github.com/kfctl/kfctl/internal/object"
 )
 
 // schemaMinor is the Kubernetes minor version of client-go's schemas. A newer cluster may know more fields.
 const schemaMinor = 37
-
-var typeConverter = sync.OnceValue(func() managedfields.TypeConverter { return applyconfigurations.NewTypeConverter(fields.BuiltIn()) })
 
 // schemas finds unknown fields, wrong types and duplicate list keys.
 func (c *checker) schemas(context.Context) (faults fault.List, _ error) {
@@ -36,7 +36,11 @@ func Schema(o *object.Object) *fault.Fault {
 	if !fields.IsBuiltIn(o) {
 		return nil
 	}
-	_, err := typeConverter().ObjectToTyped(&o.Unstructured)
+	_, err := fields.BuiltInSchema().ObjectToTyped(&o.Unstructured)
+	if key := undecodableKey(o); err == nil && key != "" {
+		return fault.New(o.Where(), "the value of its key %q is not base64", key).
+			WithCure("encode it, or put it under stringData")
+	}
 	if err == nil {
 		// The schema does not know the syntax of quantities and base64.
 		typed, _ := fields.BuiltIn().New(o.GroupVersionKind())
@@ -48,9 +52,41 @@ func Schema(o *object.Object) *fault.Fault {
 	return schemaFault(o, err)
 }
 
+// undecodableKey returns the first key of a Secret whose value is not base64, or "".
+func undecodableKey(o *object.Object) string {
+	if o.ID().GroupKind() != object.Secret {
+		return ""
+	}
+	data, _ := o.Field("data").(map[string]any)
+	for _, key := range slices.Sorted(maps.Keys(data)) {
+		text, _ := data[key].(string)
+		if _, err := base64.StdEncoding.DecodeString(text); err != nil {
+			return key
+		}
+	}
+	return ""
+}
+
+// customSchemas checks custom objects against the CRDs that this run sends, since no dry run can.
+func (c *checker) customSchemas() (faults fault.List) {
+	schemas := map[kube.Resource]fields.Schema{}
+	for _, step := range c.writes {
+		crd := c.Definition(step)
+		if crd == nil || crd.Action == plan.Unchanged {
+			continue
+		}
+		if schemas[step.Resource] == nil {
+			schemas[step.Resource] = fields.CustomSchema(crd.Object, step.Resource.GroupVersionKind)
+		}
+		if _, err := schemas[step.Resource].ObjectToTyped(&step.Object.Unstructured); err != nil {
+			faults.Add(schemaFault(step.Object, err))
+		}
+	}
+	return faults
+}
+
 func schemaFault(o *object.Object, err error) *fault.Fault {
 	problem := strings.Join(strings.Fields(fields.Scrub(o, err.Error())), " ")
-	problem, _, _ = strings.Cut(problem, ", got &value")
 	f := fault.New(o.Where(), "%s", problem)
 	switch {
 	case strings.Contains(problem, "not declared"):

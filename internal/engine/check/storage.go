@@ -8,7 +8,9 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
 
+	"github.com/kfctl/kfctl/internal/engine/fields"
 	"github.com/kfctl/kfctl/internal/engine/plan"
 	"github.com/kfctl/kfctl/internal/engine/ready"
 	"github.com/kfctl/kfctl/internal/fault"
@@ -17,32 +19,62 @@ import (
 )
 
 func isDefaultClass(annotations map[string]string) bool {
-	return annotations["storageclass.kubernetes.io/is-default-class"] == "true" || annotations["storageclass.beta.kubernetes.io/is-default-class"] == "true"
+	return annotations["storageclass.kubernetes.io/is-default-class"] == "true" ||
+		annotations["storageclass.beta.kubernetes.io/is-default-class"] == "true"
 }
 
-// claimsOf returns the claims that a step's object is or makes.
-func claimsOf(step *plan.Step) []corev1.PersistentVolumeClaim {
-	switch step.Entry.GroupKind() {
+// pvcsOf returns the PVC that an object is, or a StatefulSet's templates.
+func pvcsOf(o *object.Object) []corev1.PersistentVolumeClaim {
+	switch o.ID().GroupKind() {
 	case object.Claim:
-		var claim corev1.PersistentVolumeClaim
-		_ = step.Object.Decode(&claim)
-		return []corev1.PersistentVolumeClaim{claim}
+		var pvc corev1.PersistentVolumeClaim
+		_ = o.Decode(&pvc)
+		return []corev1.PersistentVolumeClaim{pvc}
 	case object.StatefulSet:
 		var spec appsv1.StatefulSetSpec
-		_ = step.Object.Decode(&spec, "spec")
+		_ = o.Decode(&spec, "spec")
 		return spec.VolumeClaimTemplates
 	}
 	return nil
 }
 
-// storage finds claims that nothing could ever bind. The default class goes by the empty name.
+func isResized(step *plan.Step) bool {
+	return step.Entry.GroupKind() == object.Claim &&
+		slices.ContainsFunc(step.Fields, func(c fields.Change) bool { return c.IsWithin("spec.resources.requests.storage") })
+}
+
+// resizes finds PVCs that are to grow although their StorageClass does not allow it.
+func (c *checker) resizes(ctx context.Context, steps []*plan.Step) (faults fault.List, _ error) {
+	for _, step := range steps {
+		if !isResized(step) {
+			continue
+		}
+		if err := ready.LoadStorageClasses(ctx, c.Survey.State); err != nil {
+			return faults, err
+		}
+		name, _ := step.Object.Field("spec", "storageClassName").(string)
+		id := object.NewID(kube.StorageClasses.GroupKind(), "", name)
+		class := kube.As[storagev1.StorageClass](c.Survey.Get(id))
+		if rendered := c.Step(id); rendered != nil && rendered.Object.Field("allowVolumeExpansion") == true {
+			continue
+		}
+		if class.AllowVolumeExpansion == nil || !*class.AllowVolumeExpansion {
+			faults.Add(fault.New(step.Object.Where(),
+				"the cluster would refuse to resize it: its StorageClass does not allow that").
+				WithCure("keep its size, or set allowVolumeExpansion on the class if its driver can do that"))
+		}
+	}
+	return faults, nil
+}
+
+// storage finds PVCs that nothing could ever bind. The default class goes by the empty name.
 func (c *checker) storage(ctx context.Context) (faults fault.List, _ error) {
 	wanted := map[string][]object.ID{}
 	for _, step := range c.Steps {
-		for _, claim := range claimsOf(step) {
+		for _, pvc := range pvcsOf(step.Object) {
 			unbound := step.Action == plan.Create || c.purpose == Doctor && !step.Verdict(c.Survey).Ready
-			switch class := claim.Spec.StorageClassName; {
-			case !unbound || claim.Spec.VolumeName != "":
+			switch class := pvc.Spec.StorageClassName; {
+			case !unbound || pvc.Spec.VolumeName != "":
 			case class == nil:
 				wanted[""] = append(wanted[""], step.Entry.ID)
 			case *class != "":
@@ -58,7 +90,8 @@ func (c *checker) storage(ctx context.Context) (faults fault.List, _ error) {
 	}
 	var classes []string
 	provide := func(name string, annotations map[string]string) {
-		if delete(wanted, name); isDefaultClass(annotations) {
+		delete(wanted, name)
+		if isDefaultClass(annotations) {
 			delete(wanted, "")
 		}
 	}
@@ -89,9 +122,11 @@ func (c *checker) storage(ctx context.Context) (faults fault.List, _ error) {
 		choice = "choose one of the cluster's (" + strings.Join(classes, ", ") + ") as storage.class in app.yaml"
 	}
 	for _, class := range slices.Sorted(maps.Keys(wanted)) {
-		f := fault.New("cluster", "it has no StorageClass %q, which is named by %s", class, object.Enumerate(wanted[class], 5)).WithCure("create it, or %s", choice)
+		f := fault.New("cluster", "it has no StorageClass %q, which is named by %s", class,
+			object.Enumerate(wanted[class], 5)).WithCure("create it, or %s", choice)
 		if class == "" {
-			f = fault.New("cluster", "it has no default StorageClass, so nothing would bind %s", object.Enumerate(wanted[class], 5)).
+			f = fault.New("cluster", "it has no default StorageClass, so nothing would bind %s",
+				object.Enumerate(wanted[class], 5)).
 				WithCure("%s, or annotate a class with storageclass.kubernetes.io/is-default-class=true", choice)
 		}
 		faults.Add(f)

@@ -3,57 +3,93 @@ package fields
 import (
 	"fmt"
 	"slices"
+	"strings"
 
-	"k8s.io/apimachinery/pkg/api/resource"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-
-	"github.com/kfctl/kfctl/internal/object"
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 )
 
-// serverDefaults are the values that the API server fills in, by field name. An empty list stands for a value that it derives.
-var serverDefaults = map[string][]string{
-	"apiVersion": {"v1"}, "defaultMode": {"420"}, "dnsPolicy": {"ClusterFirst"}, "expirationSeconds": {"3600"}, "externalTrafficPolicy": {"Cluster"},
-	"failurePolicy": {"Fail"}, "failureThreshold": {"3"}, "imagePullPolicy": {"IfNotPresent", "Always"}, "internalTrafficPolicy": {"Cluster"},
-	"matchPolicy": {"Equivalent"}, "maxSurge": {"25%", "0"}, "maxUnavailable": {"25%", "1"}, "minReplicas": {"1"}, "periodSeconds": {"10"},
-	"podManagementPolicy": {"OrderedReady"}, "port": {"443"}, "preemptionPolicy": {"PreemptLowerPriority"}, "progressDeadlineSeconds": {"600"},
-	"protocol": {"TCP"}, "reinvocationPolicy": {"Never"}, "replicas": {"1"}, "restartPolicy": {"Always"}, "revisionHistoryLimit": {"10"},
-	"schedulerName": {"default-scheduler"}, "scheme": {"HTTP"}, "sessionAffinity": {"None"}, "strategy": {"None"}, "successThreshold": {"1"},
-	"terminationGracePeriodSeconds": {"30"}, "terminationMessagePath": {"/dev/termination-log"}, "terminationMessagePolicy": {"File"},
-	"timeoutSeconds": {"1", "10"}, "type": {"ClusterIP", "RollingUpdate", "Opaque"}, "volumeMode": {"Filesystem"},
+// usualDefaults are what the API server fills in, by field name. An empty list stands for any value.
+// No library has them. They only keep noise out of the plan of someone who may not make a dry run.
+var usualDefaults = map[string][]string{
+	"apiGroup": {"rbac.authorization.k8s.io"}, "apiVersion": {"v1"}, "kind": {"PersistentVolumeClaim"},
+	"defaultMode": {"420"}, "dnsPolicy": {"ClusterFirst"}, "expirationSeconds": {"3600"}, "phase": {"Pending"},
+	"externalTrafficPolicy": {"Cluster"}, "internalTrafficPolicy": {"Cluster"}, "sessionAffinity": {"None"},
+	"failurePolicy": {"Fail"}, "matchPolicy": {"Equivalent"}, "reinvocationPolicy": {"Never"}, "scope": {"*"},
+	"failureThreshold": {"3"}, "periodSeconds": {"10"}, "successThreshold": {"1"}, "timeoutSeconds": {"1", "10"},
+	"maxSurge": {"25%", "0"}, "maxUnavailable": {"25%", "1"}, "partition": {"0"}, "progressDeadlineSeconds": {"600"},
+	"minReplicas": {"1"}, "replicas": {"1"}, "revisionHistoryLimit": {"10"}, "podManagementPolicy": {"OrderedReady"},
+	"port": {"443"}, "protocol": {"TCP"}, "scheme": {"HTTP"}, "preemptionPolicy": {"PreemptLowerPriority"},
+	"imagePullPolicy": {"IfNotPresent", "Always"}, "restartPolicy": {"Always"}, "schedulerName": {"default-scheduler"},
+	"terminationGracePeriodSeconds": {"30"}, "terminationMessagePath": {"/dev/termination-log"}, "strategy": {"None"},
+	"terminationMessagePolicy": {"File"}, "type": {"ClusterIP", "RollingUpdate", "Opaque"}, "volumeMode": {"Filesystem"},
 	"whenDeleted": {"Retain"}, "whenScaled": {"Retain"},
-	"kubernetes.io/metadata.name": {}, "listKind": {}, "policyTypes": {}, "serviceAccount": {}, "singular": {}, "targetPort": {},
+	"kubernetes.io/metadata.name": {}, "listKind": {}, "policyTypes": {}, "serviceAccount": {}, "singular": {},
+	"targetPort": {},
 }
 
-// isServerDefault reports whether a field would come straight back if it were removed.
-func isServerDefault(name string, value any) bool {
-	if fields, ok := value.(map[string]any); ok && name != "data" {
-		for name, value := range fields {
-			if !isServerDefault(name, value) {
-				return false
-			}
+// isUsualDefault reports whether a field would probably come straight back if it were removed.
+func isUsualDefault(name string, value any) bool {
+	fields, isMap := value.(map[string]any)
+	for name, value := range fields {
+		if !isUsualDefault(name, value) {
+			return false
 		}
-		return true
 	}
-	values, known := serverDefaults[name]
-	return isZero(value) || known && (len(values) == 0 || slices.Contains(values, fmt.Sprint(value)))
+	values, isKnown := usualDefaults[name]
+	return isMap || isKnown && (len(values) == 0 || slices.Contains(values, fmt.Sprint(value)))
 }
 
-// KeepClaimAsBound copies into a rendered claim what its live self can no longer give up: its class, its volume and a larger size.
-func KeepClaimAsBound(o *object.Object, live map[string]any) {
-	spec, ok := o.Object["spec"].(map[string]any)
-	if !ok || o.ID().GroupKind() != object.Claim {
-		return
+// derivation is a field that the server fills in from its sibling, but only while it is empty.
+type derivation struct {
+	name string
+	// isStale is given the live value, and the sibling's old and new ones.
+	isStale func(held, old, updated any) bool
+	// isAlias is set if the field cannot disagree with its sibling, so that it goes whoever has set it.
+	isAlias bool
+}
+
+func isRemoved(_, _, updated any) bool          { return updated == nil }
+func isChanged(_, old, _ any) bool              { return old != nil }
+func isAddedOrRemoved(_, old, updated any) bool { return (old == nil) != (updated == nil) }
+func leavesRollingUpdate(_, _, updated any) bool {
+	return updated == "Recreate" || updated == "OnDelete"
+}
+
+// derivations are listed by the sibling's name.
+var derivations = map[string]derivation{
+	"serviceAccountName": {"serviceAccount", isRemoved, true},
+	"serviceAccount":     {"serviceAccountName", isChanged, true},
+	"type":               {"rollingUpdate", leavesRollingUpdate, true},
+	"egress":             {"policyTypes", isAddedOrRemoved, false},
+	"image":              {"imagePullPolicy", hasOtherPullPolicy, false},
+}
+
+func hasOtherPullPolicy(held, _, updated any) bool {
+	image, _ := updated.(string)
+	name, _, hasDigest := strings.Cut(image[strings.LastIndex(image, "/")+1:], "@")
+	_, tag, hasTag := strings.Cut(name, ":")
+	isLatest := tag == "latest" || !hasTag && !hasDigest
+	return image != "" && isLatest != (held == "Always")
+}
+
+// staleDerived finds what the server has derived from a field that changes. A new object would not have that value.
+func (f *Forecast) staleDerived(changed *fieldpath.Set) (stale []fieldpath.Path) {
+	// A Pod cannot change these fields, and other kinds may mean something else by their names.
+	if _, hasTemplate := f.Rendered.PodTemplatePath(); f.Rendered.GetKind() == "Pod" ||
+		!hasTemplate && f.Rendered.GetKind() != "NetworkPolicy" {
+		return nil
 	}
-	for _, key := range []string{"storageClassName", "volumeName", "selector"} {
-		if value := (pointer{"spec", key}).get(live); spec[key] == nil && value != nil {
-			spec[key] = value
+	changed.Iterate(func(source fieldpath.Path) {
+		rule, exists := derivations[nameOf(source)]
+		if !exists {
+			return
 		}
-	}
-	size := pointer{"spec", "resources", "requests", "storage"}
-	rendered, renderedErr := resource.ParseQuantity(fmt.Sprint(size.get(o.Object)))
-	held, heldErr := resource.ParseQuantity(fmt.Sprint(size.get(live)))
-	if renderedErr == nil && heldErr == nil && held.Cmp(rendered) > 0 {
-		_ = unstructured.SetNestedField(o.Object, held.String(), size...)
-		o.Notes = append(o.Notes, fmt.Sprintf("it stays at %s, since a claim cannot shrink to %s", &held, &rendered))
-	}
+		path := append(parentOf(source), fieldpath.PathElement{FieldName: &rule.name})
+		held := resolve(f.after, path)
+		if held != nil && resolve(f.Rendered.Object, path) == nil && (rule.isAlias || !f.anyOther(path, isAnyone)) &&
+			rule.isStale(held, resolve(f.before, source), resolve(f.after, source)) {
+			stale = append(stale, path)
+		}
+	})
+	return stale
 }

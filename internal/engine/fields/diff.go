@@ -4,234 +4,223 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"reflect"
-	"regexp"
 	"slices"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/api/resource"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
+	"sigs.k8s.io/structured-merge-diff/v6/value"
 
 	"github.com/kfctl/kfctl/internal/object"
 )
 
-// Hidden stands for a Secret's value.
-const Hidden = "(hidden)"
-
 // Change is one field that an apply will set or remove. Old is nil for a new field, and New for a removed one.
+// Secret values are hidden in both.
 type Change struct {
 	Path string `json:"path"`
 	Old  any    `json:"old,omitempty"`
 	New  any    `json:"new,omitempty"`
 }
 
-// differ works from the live object and its managedFields, so it needs no dry run and no right to write.
+// Changes lists what the update changes as far as that can be known without the server.
+// It leaves out the removal of what look like the server's defaults, and reports whether there were any.
+func (f *Forecast) Changes() (changes []Change, isGuess bool, err error) {
+	d := &differ{Forecast: f, mayGuess: f.hasGoType}
+	err = d.run(f.after)
+	return d.changes, d.hasGuessed, err
+}
+
+// ChangesTo lists what the update changes, given the result of its dry run.
+func (f *Forecast) ChangesTo(result map[string]any) ([]Change, error) {
+	d := &differ{Forecast: f}
+	err := d.run(f.asStored(result))
+	return d.changes, err
+}
+
+// compare returns the fields in which after differs from the live object, and all of after's.
+func (f *Forecast) compare(after map[string]any) (changed, all *fieldpath.Set, err error) {
+	old, err := f.typed(f.before)
+	if err != nil {
+		return nil, nil, err
+	}
+	updated, err := f.typed(after)
+	if err != nil {
+		return nil, nil, err
+	}
+	comparison, err := old.Compare(updated)
+	if err != nil {
+		return nil, nil, err
+	}
+	all, err = updated.ToFieldSet()
+	return comparison.Added.Union(comparison.Modified).Union(comparison.Removed), all, err
+}
+
+// differ words a comparison.
+// The library takes an atomic value, such as a role's rules, as one field, and ignores order.
 type differ struct {
-	changes map[string]Change
-	// defaulted is set for kinds where a field that we do not send may be a server default.
-	defaulted bool
-	// skipDefaults leaves out removals that the server would undo.
-	skipDefaults bool
+	*Forecast
+	mayGuess, hasGuessed bool
+	changes              []Change
 }
 
-// Diff lists what sending the object would change in live, with a Secret's values hidden.
-// When adopting, the fields of other installers count as ours.
-func (w Ownership) Diff(live map[string]any, adopting bool) []Change {
-	send := w.ToSend()
-	d := differ{changes: map[string]Change{}, defaulted: IsBuiltIn(send)}
-	d.compare("", send.Object, live)
+// place is where a value lies.
+type place struct {
+	path, name string
+	// labels say what the value is: its key, or the name of the variable that it is the value of.
+	labels []string
+	// mayBeDefault is set if the server may have put the live value there, although the merge removes it.
+	mayBeDefault bool
+}
 
-	owned := w.ours()
-	for _, entry := range w.Entries {
-		if adopting && isInstaller(entry) {
-			owned = owned.Union(setOf(entry))
-		}
+func (d *differ) run(after map[string]any) error {
+	changed, all, err := d.compare(after)
+	if err != nil {
+		return err
 	}
-	// What an installer created rather than applied, it owns with every default.
-	d.skipDefaults = adopting && (d.defaulted || send.ID().GroupKind() == object.CRD)
-	owned.Leaves().Iterate(func(path fieldpath.Path) { d.findRemoved(path, w.Rendered.Object, live) })
-
-	// A list that someone has edited is theirs until the apply takes it back whole.
-	for _, entry := range w.Entries {
-		if !w.isOurs(entry) {
-			setOf(entry).Leaves().Iterate(func(path fieldpath.Path) { d.findExtraAt(path, send.Object, live) })
-		}
-	}
-
-	if adopting {
-		delete(d.changes, child("metadata.labels", object.AppLabel))
-	}
-	// Items of a list have no type.
-	delete(d.changes, "apiVersion")
-	delete(d.changes, "kind")
-	delete(d.changes, child("metadata.annotations", object.HashAnnotation))
-	delete(d.changes, child("metadata.annotations", lastApplied))
-	changes := slices.SortedFunc(maps.Values(d.changes), func(a, b Change) int { return cmp.Compare(a.Path, b.Path) })
-	if send.ID().GroupKind() == object.Secret {
-		for i, c := range changes {
-			if c.Path != "type" && !strings.HasPrefix(c.Path, "metadata.labels") {
-				changes[i].Old, changes[i].New = hide(c.Old), hide(c.New)
+	changed.Iterate(func(path fieldpath.Path) {
+		for outer := parentOf(path); len(outer) > 0; outer = parentOf(outer) {
+			if changed.Has(outer) {
+				return
 			}
 		}
-	}
-	return changes
+		old, updated := resolve(d.before, path), resolve(after, path)
+		at := place{path: spell(path), name: nameOf(path)}
+		at.labels = labelsOf(at.name, resolve(d.before, parentOf(path)), resolve(after, parentOf(path)))
+		// What an installer created rather than applied, it owns with every default.
+		at.mayBeDefault = d.Transfer.Adopt || old != nil && updated != nil
+		d.visit(at, old, updated)
+	})
+	d.findReordered(all, after)
+	slices.SortFunc(d.changes, func(a, b Change) int { return cmp.Compare(a.Path, b.Path) })
+	return nil
 }
 
-func hide(value any) any {
-	if value == nil {
-		return nil
-	}
-	return Hidden
-}
-
-func (d *differ) record(path string, old, updated any) { d.changes[path] = Change{path, old, updated} }
-
-// compare records where have lacks or differs from what is in want.
-func (d *differ) compare(path string, want, have any) {
-	switch want := want.(type) {
-	case map[string]any:
-		if have, ok := have.(map[string]any); ok || isStringMap(want) {
-			for key, value := range want {
-				d.compare(child(path, key), value, have[key])
+func (d *differ) visit(at place, old, updated any) {
+	oldFields, wasMap := old.(map[string]any)
+	newFields, isMap := updated.(map[string]any)
+	oldItems, _ := old.([]any)
+	newItems, _ := updated.([]any)
+	switch {
+	case value.Equals(value.NewValueInterface(old), value.NewValueInterface(updated)):
+	case wasMap && isMap, at.name != "" && (old == nil && isFlat(newFields) || updated == nil && isFlat(oldFields)):
+		for _, key := range keysOf(oldFields, newFields) {
+			inner := place{child(at.path, key), key, labelsOf(key, old, updated), at.mayBeDefault}
+			if isSecretValue(at) {
+				inner.labels = at.labels
 			}
-			return
+			d.visit(inner, oldFields[key], newFields[key])
 		}
-	case []any:
-		if have, ok := have.([]any); ok && holdsMaps(want) {
-			pairItems(path, want, have, func(path string, want, have any) {
-				if want != nil {
-					d.compare(path, want, have)
-				}
+	case holdsMaps(oldItems) && holdsMaps(newItems):
+		d.visitItems(at, oldItems, newItems)
+	case d.mayGuess && at.mayBeDefault && (updated == nil || updated == "") && !isUsers(at.path) &&
+		isUsualDefault(at.name, old):
+		d.hasGuessed = true
+	case !d.isBookkeeping(at.path):
+		d.changes = append(d.changes, Change{at.path, d.masked(at, old), d.masked(at, updated)})
+	}
+}
+
+// visitItems matches the items of two lists by name if all have one, and else by position.
+func (d *differ) visitItems(at place, old, updated []any) {
+	oldKeys, newKeys := namesOf(old), namesOf(updated)
+	if oldKeys == nil || newKeys == nil {
+		oldKeys, newKeys = positionsOf(old), positionsOf(updated)
+	}
+	byKey := func(keys []string, items []any) map[string]any {
+		keyed := map[string]any{}
+		for i, key := range keys {
+			keyed[key] = items[i]
+		}
+		return keyed
+	}
+	oldItems, newItems := byKey(oldKeys, old), byKey(newKeys, updated)
+	for _, key := range keysOf(oldItems, newItems) {
+		inBoth := oldItems[key] != nil && newItems[key] != nil
+		d.visit(place{path: at.path + "[" + key + "]", mayBeDefault: at.mayBeDefault && inBoth}, oldItems[key], newItems[key])
+	}
+	d.compareOrder(at.path, oldKeys, newKeys)
+}
+
+// findReordered looks at the lists that an apply merges by key.
+func (d *differ) findReordered(all *fieldpath.Set, after map[string]any) {
+	lists := map[string][]fieldpath.Path{}
+	all.Iterate(func(path fieldpath.Path) {
+		if isKeyedItem(path) && resolve(d.before, path) != nil {
+			list := spell(parentOf(path))
+			lists[list] = append(lists[list], path.Copy())
+		}
+	})
+	for name, items := range lists {
+		orderIn := func(content map[string]any) (keys []string) {
+			list, _ := resolve(content, parentOf(items[0])).([]any)
+			slices.SortFunc(items, func(a, b fieldpath.Path) int {
+				return indexOf(list, a[len(a)-1]) - indexOf(list, b[len(b)-1])
 			})
-			return
-		}
-	}
-	if !same(path, want, have) {
-		d.record(path, have, want)
-	}
-}
-
-// findRemoved looks at one field that we own. If it is replaced as a whole, what it holds beyond ours goes too.
-func (d *differ) findRemoved(path fieldpath.Path, want, have map[string]any) {
-	for end := 1; end <= len(path); end++ {
-		if resolve(want, path[:end]) != nil {
-			continue
-		}
-		// A map's other keys may belong to others, so name the keys that go rather than the map.
-		if end == len(path)-1 && path[end].FieldName != nil && path[end-1].FieldName != nil {
-			end++
-		}
-		old, name := resolve(have, path[:end]), path[end-1].FieldName
-		isData := *path[0].FieldName == "data"
-		if old != nil && (!d.skipDefaults || isData || name == nil || !isServerDefault(*name, old)) {
-			d.record(spell(path[:end]), old, nil)
-		}
-		return
-	}
-	d.findExtraAt(path, want, have)
-}
-
-func (d *differ) findExtraAt(path fieldpath.Path, want, have map[string]any) {
-	if whole := resolve(want, path); !isZero(whole) && path[len(path)-1].FieldName != nil && *path[0].FieldName != "metadata" {
-		d.findExtra(spell(path), whole, resolve(have, path))
-	}
-}
-
-func (d *differ) findExtra(path string, want, have any) {
-	switch have := have.(type) {
-	case map[string]any:
-		want, _ := want.(map[string]any)
-		isSelector := strings.HasSuffix(path, "elector") || strings.HasSuffix(path, "matchLabels")
-		for key, value := range have {
-			if want[key] != nil {
-				d.findExtra(child(path, key), want[key], value)
-			} else if (!d.defaulted || isSelector) && !isZero(value) {
-				d.record(child(path, key), value, nil)
+			for _, item := range items {
+				keys = append(keys, strings.Trim(spell(item[len(item)-1:]), "[]"))
 			}
+			return keys
 		}
-	case []any:
-		if want, _ := want.([]any); holdsMaps(want) {
-			pairItems(path, want, have, func(path string, want, have any) {
-				if want == nil {
-					d.record(path, have, nil)
-				} else {
-					d.findExtra(path, want, have)
-				}
-			})
-		}
+		d.compareOrder(name, orderIn(d.before), orderIn(after))
 	}
 }
 
-// pairItems matches the items of two lists by name if all have one, and else by position. A missing partner is nil.
-func pairItems(path string, want, have []any, visit func(path string, want, have any)) {
-	wanted, held := byName(want), byName(have)
-	if wanted == nil || held == nil {
-		wanted, held = byPosition(want), byPosition(have)
-	}
-	for key, item := range wanted {
-		visit(path+"["+key+"]", item, held[key])
-	}
-	for key, item := range held {
-		if wanted[key] == nil {
-			visit(path+"["+key+"]", nil, item)
-		}
+func (d *differ) compareOrder(path string, old, updated []string) {
+	if !inSameOrder(old, updated) {
+		d.changes = append(d.changes, Change{path, old, updated})
 	}
 }
 
-func byName(list []any) map[string]any {
-	named := map[string]any{}
-	for _, item := range list {
-		entry, _ := item.(map[string]any)
-		name, _ := entry["name"].(string)
-		if name == "" || named[name] != nil {
-			return nil
-		}
-		named[name] = item
-	}
-	return named
+func (d *differ) isBookkeeping(path string) bool {
+	return d.Transfer.Adopt && path == child("metadata.labels", object.AppLabel) ||
+		strings.HasPrefix(path, "metadata.annotations") &&
+			slices.ContainsFunc(bookkeeping, func(key string) bool { return path == child("metadata.annotations", key) })
 }
 
-func byPosition(list []any) map[string]any {
-	numbered := map[string]any{}
-	for i, item := range list {
-		numbered[fmt.Sprint(i)] = item
-	}
-	return numbered
+// isUsers reports whether a path lies where the user chooses the keys, so that the server fills in none.
+func isUsers(path string) bool {
+	return strings.HasPrefix(path, "data") || strings.Contains(path, "openAPIV3Schema") ||
+		strings.Contains(path, "abels.") || strings.Contains(path, "annotations.")
 }
 
-func holdsMaps(list []any) bool {
-	if len(list) == 0 {
-		return false
-	}
-	_, isMap := list[0].(map[string]any)
-	return isMap
-}
-
-func isStringMap(m map[string]any) bool {
-	for _, value := range m {
-		if _, ok := value.(string); !ok {
+// isFlat reports whether a map is better shown key by key than as one value.
+func isFlat(fields map[string]any) bool {
+	for _, value := range fields {
+		switch value.(type) {
+		case map[string]any, []any:
 			return false
 		}
 	}
-	return true
+	return len(fields) > 0
 }
 
-func isZero(value any) bool {
-	v := reflect.ValueOf(value)
-	return value == nil || v.IsZero() || (v.Kind() == reflect.Map || v.Kind() == reflect.Slice) && v.Len() == 0
+func keysOf(a, b map[string]any) []string {
+	keys := slices.AppendSeq(slices.Collect(maps.Keys(a)), maps.Keys(b))
+	slices.Sort(keys)
+	return slices.Compact(keys)
 }
 
-var quantityPath = regexp.MustCompile(`\.(limits|requests|hard|capacity|default|defaultRequest|max|min)[.\[]|\.(sizeLimit|divisor|averageValue)$`)
+// namesOf returns nil unless each item has a name of its own.
+func namesOf(list []any) (names []string) {
+	for _, item := range list {
+		name, _ := pointer{"name"}.get(item).(string)
+		if name == "" || slices.Contains(names, name) {
+			return nil
+		}
+		names = append(names, name)
+	}
+	return names
+}
 
-// same allows for the server's spelling: omitted zeros, canonical quantities, and whole floats.
-func same(path string, want, have any) bool {
-	if reflect.DeepEqual(want, have) || have == nil && isZero(want) {
-		return true
+func positionsOf(list []any) (positions []string) {
+	for i := range list {
+		positions = append(positions, fmt.Sprint(i))
 	}
-	if _, isFloat := want.(float64); !isFloat && !quantityPath.MatchString(path) {
-		return false
-	}
-	a, errA := resource.ParseQuantity(fmt.Sprint(want))
-	b, errB := resource.ParseQuantity(fmt.Sprint(have))
-	return errA == nil && errB == nil && a.Cmp(b) == 0
+	return positions
+}
+
+func holdsMaps(list []any) bool {
+	return slices.ContainsFunc(list, func(item any) bool {
+		_, isMap := item.(map[string]any)
+		return isMap
+	})
 }

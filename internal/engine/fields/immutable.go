@@ -1,83 +1,90 @@
 package fields
 
 import (
-	"encoding/base64"
-	"fmt"
+	"errors"
 	"slices"
 	"strings"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/kfctl/kfctl/internal/object"
 )
 
-// immutablePaths are the fields of built-in kinds that cannot be updated. A dry run finds any others.
+// immutablePaths are the fields of built-in kinds that cannot be updated. They stand in for a dry run.
 var immutablePaths = map[schema.GroupKind][]string{
-	object.Claim:                        {"spec.accessModes", "spec.storageClassName", "spec.volumeMode", "spec.selector", "spec.dataSource"},
-	object.ClusterRoleBinding:           {"roleRef"},
-	object.CRD:                          {"spec.scope", "spec.names.kind"},
-	object.DaemonSet:                    {"spec.selector"},
-	object.Deployment:                   {"spec.selector"},
-	object.Job:                          {"spec.selector", "spec.template", "spec.completionMode"},
-	object.RoleBinding:                  {"roleRef"},
-	object.Secret:                       {"type"},
-	object.Service:                      {"spec.clusterIP"},
-	object.StatefulSet:                  {"spec.selector", "spec.serviceName", "spec.volumeClaimTemplates", "spec.podManagementPolicy"},
-	{Group: "apps", Kind: "ReplicaSet"}: {"spec.selector"},
+	object.Claim: {
+		"spec.accessModes", "spec.storageClassName", "spec.volumeMode", "spec.selector", "spec.dataSource", "spec.volumeName",
+	},
+	object.ClusterRoleBinding: {"roleRef"},
+	object.CRD:                {"spec.scope", "spec.names.kind"},
+	object.DaemonSet:          {"spec.selector"},
+	object.Deployment:         {"spec.selector"},
+	object.Job: {
+		"spec.selector", "spec.template", "spec.completions", "spec.completionMode", "spec.podFailurePolicy",
+		"spec.backoffLimitPerIndex", "spec.successPolicy",
+	},
+	object.Pod:         {"spec"},
+	object.RoleBinding: {"roleRef"},
+	object.Secret:      {"type"},
+	object.Service:     {"spec.clusterIP"},
+	object.StatefulSet: {"spec.selector", "spec.serviceName", "spec.volumeClaimTemplates", "spec.podManagementPolicy"},
+	object.Volume:      {"spec.csi", "spec.hostPath", "spec.local", "spec.nfs", "spec.volumeMode"},
+
+	{Group: "apps", Kind: "ReplicaSet"}:                 {"spec.selector"},
 	{Group: "networking.k8s.io", Kind: "IngressClass"}:  {"spec.controller"},
 	{Group: "node.k8s.io", Kind: "RuntimeClass"}:        {"handler"},
 	{Group: "scheduling.k8s.io", Kind: "PriorityClass"}: {"value", "preemptionPolicy"},
-	{Group: "storage.k8s.io", Kind: "StorageClass"}:     {"provisioner", "parameters", "reclaimPolicy", "volumeBindingMode"},
+	{Group: "storage.k8s.io", Kind: "StorageClass"}: {
+		"provisioner", "parameters", "reclaimPolicy", "volumeBindingMode",
+	},
 }
 
-// Immutable returns the first field among changes that the server will not let change, or "".
+// IsWithin reports whether the change is to the field at path, or to a part of it.
+func (c Change) IsWithin(path string) bool {
+	rest, hasPrefix := strings.CutPrefix(c.Path, path)
+	return hasPrefix && (rest == "" || rest[0] == '.' || rest[0] == '[')
+}
+
+// Immutable returns the first field among changes that the server is known not to let change, or "".
 func Immutable(kind schema.GroupKind, live map[string]any, changes []Change) string {
 	fixed := immutablePaths[kind]
 	if live["immutable"] == true && (kind == object.Secret || kind == object.ConfigMap) {
 		fixed = append(slices.Clone(fixed), "data", "binaryData", "immutable")
 	}
 	for _, c := range changes {
-		for _, path := range fixed {
-			within := c.Path == path || strings.HasPrefix(c.Path, path+".") || strings.HasPrefix(c.Path, path+"[")
+		at := slices.IndexFunc(fixed, c.IsWithin)
+		switch {
+		case at < 0:
+		case c.Path == fixed[at] && (c.New == nil || c.New == ""):
 			// An emptied field takes its default, which may be the value that it has.
-			if emptied := c.New == "" || c.New == nil && c.Path == path && c.Old != "None"; within && !emptied {
-				return path
-			}
+		case kind != object.Pod:
+			return fixed[at]
+		case !strings.HasSuffix(c.Path, "].image") && !c.IsWithin("spec.tolerations") &&
+			!c.IsWithin("spec.activeDeadlineSeconds"):
+			return c.Path
 		}
 	}
 	return ""
 }
 
-// IsImmutableError reports whether the server refused an update for changing what cannot change.
-func IsImmutableError(err error) bool {
-	text := strings.ToLower(err.Error())
-	return slices.ContainsFunc([]string{"immutable", "may not change", "cannot change", "may not be changed", "updates to", "pod updates"},
-		func(phrase string) bool { return strings.Contains(text, phrase) })
+// LeavesHeadless reports whether a headless Service is to get an address. The server takes that update and ignores it.
+func LeavesHeadless(kind schema.GroupKind, changes []Change) bool {
+	return kind == object.Service && slices.ContainsFunc(changes, func(c Change) bool {
+		return c.Path == "spec.clusterIP" && c.Old == "None"
+	})
 }
 
-// LeavesRollingUpdate reports whether o switches a live Deployment to Recreate.
-// An apply cannot do that, as nobody owns the defaulted rollingUpdate.
-func LeavesRollingUpdate(o *object.Object, live map[string]any) bool {
-	return o.ID().GroupKind() == object.Deployment && o.Field("spec", "strategy", "type") == "Recreate" &&
-		pointer{"spec", "strategy", "rollingUpdate"}.get(live) != nil
-}
-
-// Scrub removes a Secret's values from a message about it.
-func Scrub(o *object.Object, message string) string {
-	if o.ID().GroupKind() != object.Secret {
-		return message
+// RefusedField returns the field that the server names in its refusal of an update, or "".
+func RefusedField(refusal error, changes []Change) string {
+	status, isStatus := errors.AsType[*apierrors.StatusError](refusal)
+	if !isStatus || status.ErrStatus.Details == nil || len(status.ErrStatus.Details.Causes) == 0 {
+		return ""
 	}
-	for _, field := range []string{"data", "stringData"} {
-		values, _ := o.Object[field].(map[string]any)
-		for _, value := range values {
-			text := fmt.Sprint(value)
-			plain, _ := base64.StdEncoding.DecodeString(text)
-			for _, secret := range []string{text, string(plain)} {
-				if len(secret) > 3 {
-					message = strings.ReplaceAll(message, secret, Hidden)
-				}
-			}
-		}
+	field := status.ErrStatus.Details.Causes[0].Field
+	// For some kinds the server names only the whole spec.
+	if at := slices.IndexFunc(changes, func(c Change) bool { return c.IsWithin(field) }); field == "spec" && at >= 0 {
+		return changes[at].Path
 	}
-	return message
+	return field
 }

@@ -7,26 +7,16 @@ import (
 	"encoding/base64"
 	"encoding/hex"
 	"encoding/json"
-	"sync"
-
-	"k8s.io/apimachinery/pkg/runtime"
-	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
-	"k8s.io/client-go/kubernetes/scheme"
 
 	"github.com/kfctl/kfctl/internal/object"
 )
 
-var serverSetMetadata = []string{"creationTimestamp", "deletionTimestamp", "generation", "managedFields", "resourceVersion", "selfLink", "uid"}
+var serverSetMetadata = []string{
+	"creationTimestamp", "deletionTimestamp", "generation", "managedFields", "resourceVersion", "selfLink", "uid",
+}
 
-// BuiltIn holds Kubernetes' own kinds. It is not client-go's global scheme, to which other libraries add theirs.
-var BuiltIn = sync.OnceValue(func() *runtime.Scheme {
-	builtIn := runtime.NewScheme()
-	utilruntime.Must(scheme.AddToScheme(builtIn))
-	return builtIn
-})
-
-// IsBuiltIn reports whether kfctl has the schema of the object's kind.
-func IsBuiltIn(o *object.Object) bool { return BuiltIn().Recognizes(o.GroupVersionKind()) }
+// bookkeeping are the annotations in which installers note what they have sent.
+var bookkeeping = []string{object.HashAnnotation, renderedAnnotation, lastApplied}
 
 // Normalize removes from o what would make an apply fail, or wipe what a controller has written.
 func Normalize(o *object.Object) {
@@ -36,8 +26,9 @@ func Normalize(o *object.Object) {
 		delete(metadata, key)
 	}
 	if annotations, ok := metadata["annotations"].(map[string]any); ok {
-		delete(annotations, object.HashAnnotation)
-		delete(annotations, lastApplied)
+		for _, key := range bookkeeping {
+			delete(annotations, key)
+		}
 	}
 	dropNulls(metadata)
 	dropEmpty(metadata, "annotations", "labels")

@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
+	"github.com/kfctl/kfctl/internal/kube"
 	"github.com/kfctl/kfctl/internal/object"
 )
 
@@ -17,9 +18,9 @@ const lastApplied = "kubectl.kubernetes.io/last-applied-configuration"
 
 // installers are the managers whose fields are ours after adoption. A controller is never among them.
 var installers = []string{
-	"kubectl", "kubectl-client-side-apply", "kubectl-create", "kubectl-last-applied", "kubectl-replace", "before-first-apply",
-	"helm", "helm-controller", "kustomize-controller", "argocd-controller", "argocd-application-controller", "kapp", "kfctl",
-	"Terraform", "terraform-provider-helm", "terraform-provider-kubectl",
+	"kubectl", "kubectl-client-side-apply", "kubectl-create", "kubectl-last-applied", "kubectl-replace",
+	"before-first-apply", "helm", "helm-controller", "kustomize-controller", "argocd-controller",
+	"argocd-application-controller", "kapp", "kfctl", "Terraform", "terraform-provider-helm", "terraform-provider-kubectl",
 }
 
 func isInstaller(entry metav1.ManagedFieldsEntry) bool {
@@ -46,14 +47,46 @@ func covers(set *fieldpath.Set, path fieldpath.Path) bool {
 	return !set.RecursiveDifference(fieldpath.NewSet(path)).Equals(set)
 }
 
+// mentions spares the parsing of an entry that cannot own a field of that name.
+func mentions(entry metav1.ManagedFieldsEntry, name string) bool {
+	if entry.FieldsV1 == nil {
+		return false
+	}
+	raw, _ := entry.FieldsV1.MarshalJSON()
+	return bytes.Contains(raw, []byte(`"f:`+name+`"`))
+}
+
 // Ownership is a rendered object seen against the managers of its live self.
 type Ownership struct {
 	Rendered *object.Object
-	Entries  []metav1.ManagedFieldsEntry
+	// Live is nil if the object does not exist.
+	Live *kube.Live
 	// Manager is our own name.
 	Manager string
-	// Autoscaled is set if a HorizontalPodAutoscaler targets the object.
+	// Shared is set if the object is someone else's, and the app only adds fields to it.
+	Shared bool
+	// Autoscaled is set if an autoscaler targets the object.
 	Autoscaled bool
+}
+
+func (w Ownership) entries() []metav1.ManagedFieldsEntry {
+	if w.Live == nil {
+		return nil
+	}
+	return w.Live.ManagedFields
+}
+
+// anyOther reports whether another manager that passes the test owns the field at path, or a part of it.
+func (w Ownership) anyOther(path fieldpath.Path, test func(metav1.ManagedFieldsEntry) bool) bool {
+	return slices.ContainsFunc(w.entries(), func(entry metav1.ManagedFieldsEntry) bool {
+		return !w.isOurs(entry) && test(entry) && covers(setOf(entry), path)
+	})
+}
+
+// IsSentAsIs reports whether the app has not changed the object since it was last sent.
+func (w Ownership) IsSentAsIs() bool {
+	return w.Live != nil &&
+		w.Live.Annotations[object.HashAnnotation] == w.Rendered.Field("metadata", "annotations", object.HashAnnotation)
 }
 
 func (w Ownership) isOurs(entry metav1.ManagedFieldsEntry) bool {
@@ -61,18 +94,23 @@ func (w Ownership) isOurs(entry metav1.ManagedFieldsEntry) bool {
 }
 
 func (w Ownership) ours() *fieldpath.Set {
-	if at := slices.IndexFunc(w.Entries, w.isOurs); at >= 0 {
-		return setOf(w.Entries[at])
+	if at := slices.IndexFunc(w.entries(), w.isOurs); at >= 0 {
+		return setOf(w.entries()[at])
 	}
 	return fieldpath.NewSet()
 }
 
 // Seal hashes the set of fields that we own. An edit by anyone else takes a field from it, and so breaks the seal.
-// Fields that controllers may take are left out; Intact checks those.
+// It does not depend on the fields that others may write; Intact checks those.
 func (w Ownership) Seal(salt string) string {
 	set := w.ours()
-	for _, field := range cedableFields(w.Rendered) {
-		set = set.RecursiveDifference(fieldpath.NewSet(field.path))
+	for _, field := range w.controlledFields() {
+		if field.sharing == appended {
+			// The inventories of earlier releases count this field in.
+			set.Insert(field.path)
+		} else {
+			set = set.RecursiveDifference(fieldpath.NewSet(field.path))
+		}
 	}
 	sum := sha256.Sum256([]byte(salt + set.String()))
 	return hex.EncodeToString(sum[:8])
@@ -81,12 +119,13 @@ func (w Ownership) Seal(salt string) string {
 // Editors names the managers that have written the object, other than to its status, since we did.
 func (w Ownership) Editors() []string {
 	var applied *metav1.Time
-	if at := slices.IndexFunc(w.Entries, w.isOurs); at >= 0 {
-		applied = w.Entries[at].Time
+	if at := slices.IndexFunc(w.entries(), w.isOurs); at >= 0 {
+		applied = w.entries()[at].Time
 	}
 	var names []string
-	for _, entry := range w.Entries {
-		if !w.isOurs(entry) && entry.Subresource != "status" && !entry.Time.Before(applied) {
+	for _, entry := range w.entries() {
+		isOwn := w.isOurs(entry) || entry.Manager == kube.Manager+"-annotate"
+		if !isOwn && entry.Subresource != "status" && !entry.Time.Before(applied) {
 			names = append(names, entry.Manager)
 		}
 	}
@@ -95,12 +134,12 @@ func (w Ownership) Editors() []string {
 }
 
 // AddedByHand lists the fields outside metadata that people have added with kubectl, and that an apply leaves alone.
-func (w Ownership) AddedByHand() (paths []string) {
-	for _, entry := range w.Entries {
+func (w Ownership) AddedByHand(t Transfer) (paths []string) {
+	for _, entry := range w.entries() {
 		if !isPerson(entry) || w.isOurs(entry) || entry.Subresource != "" || entry.Manager == "kubectl-rollout" {
 			continue
 		}
-		setOf(entry).Leaves().Iterate(func(path fieldpath.Path) {
+		setOf(entry).Leaves().RecursiveDifference(fieldpath.NewSet(t.Take...)).Iterate(func(path fieldpath.Path) {
 			if *path[0].FieldName != "metadata" && resolve(w.Rendered.Object, path) == nil {
 				paths = append(paths, spell(path))
 			}
@@ -109,46 +148,10 @@ func (w Ownership) AddedByHand() (paths []string) {
 	return paths
 }
 
-// ScaledByHand reports whether a person, rather than kfctl or an autoscaler, has set a workload's replicas.
-func ScaledByHand(entries []metav1.ManagedFieldsEntry) bool {
-	return slices.ContainsFunc(entries, func(entry metav1.ManagedFieldsEntry) bool {
-		return isPerson(entry) && !isInstaller(entry) && covers(setOf(entry), fieldpath.MakePathOrDie("spec", "replicas"))
-	})
-}
-
 // Installer names the tool that made the object, or is empty.
 func (w Ownership) Installer() string {
-	if at := slices.IndexFunc(w.Entries, isInstaller); at >= 0 {
-		return w.Entries[at].Manager
+	if at := slices.IndexFunc(w.entries(), isInstaller); at >= 0 {
+		return w.entries()[at].Manager
 	}
 	return ""
-}
-
-// Adopted returns the entries with every installer's fields moved to us, so that a later apply can remove them.
-// It returns nil if there is nothing to move.
-func (w Ownership) Adopted() ([]metav1.ManagedFieldsEntry, error) {
-	var entries []metav1.ManagedFieldsEntry
-	taken, moved := fieldpath.NewSet(), false
-	for _, entry := range w.Entries {
-		if isInstaller(entry) {
-			taken, moved = taken.Union(setOf(entry)), moved || !w.isOurs(entry)
-		} else {
-			entries = append(entries, entry)
-		}
-	}
-	if !moved {
-		return nil, nil
-	}
-	raw, err := taken.ToJSON()
-	if err != nil {
-		return nil, err
-	}
-	owned := &metav1.FieldsV1{}
-	if err := owned.UnmarshalJSON(raw); err != nil {
-		return nil, err
-	}
-	return append(entries, metav1.ManagedFieldsEntry{
-		Manager: w.Manager, Operation: metav1.ManagedFieldsOperationApply, APIVersion: w.Rendered.GetAPIVersion(),
-		Time: new(metav1.Now()), FieldsType: "FieldsV1", FieldsV1: owned,
-	}), nil
 }

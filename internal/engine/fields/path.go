@@ -18,10 +18,7 @@ func resolve(content any, path fieldpath.Path) any {
 			continue
 		}
 		list, _ := content.([]any)
-		at := slices.IndexFunc(list, func(item any) bool { return isElement(item, step) })
-		if step.Index != nil && *step.Index < len(list) {
-			at = *step.Index
-		}
+		at := indexOf(list, step)
 		if at < 0 {
 			return nil
 		}
@@ -30,15 +27,52 @@ func resolve(content any, path fieldpath.Path) any {
 	return content
 }
 
-// isElement lets an item leave out keys that the server defaults, such as a port's protocol.
-func isElement(item any, step fieldpath.PathElement) bool {
-	if step.Value != nil {
-		return value.Equals(*step.Value, value.NewValueInterface(item))
+// assign sets the field at path, or removes it if the value is nil.
+func assign(content map[string]any, path fieldpath.Path, value any) {
+	parent, exists := resolve(content, parentOf(path)).(map[string]any)
+	if name := nameOf(path); exists && value != nil {
+		parent[name] = value
+	} else {
+		delete(parent, name)
 	}
-	entry, ok := item.(map[string]any)
-	return ok && step.Key != nil && !slices.ContainsFunc(*step.Key, func(key value.Field) bool {
-		return entry[key.Name] != nil && !value.Equals(key.Value, value.NewValueInterface(entry[key.Name]))
-	})
+}
+
+func parentOf(path fieldpath.Path) fieldpath.Path { return slices.Clip(path[:len(path)-1]) }
+
+// nameOf returns the name of the field at path. A list's item has none.
+func nameOf(path fieldpath.Path) string {
+	if name := path[len(path)-1].FieldName; name != nil {
+		return *name
+	}
+	return ""
+}
+
+// isKeyedItem reports whether path leads to an item of a list that an apply merges by key.
+func isKeyedItem(path fieldpath.Path) bool { return path[len(path)-1].Key != nil }
+
+func inMetadata(path fieldpath.Path) bool { return nameOf(path[:1]) == "metadata" }
+
+// indexOf lets an item leave out a key that the server defaults, such as a port's protocol, unless another has it.
+func indexOf(list []any, step fieldpath.PathElement) int {
+	has := func(wanted value.Value, held any) bool { return value.Equals(wanted, value.NewValueInterface(held)) }
+	switch {
+	case step.Value != nil:
+		return slices.IndexFunc(list, func(item any) bool { return has(*step.Value, item) })
+	case step.Key == nil:
+		return -1
+	}
+	find := func(mayOmit bool) int {
+		return slices.IndexFunc(list, func(item any) bool {
+			entry, isMap := item.(map[string]any)
+			return isMap && !slices.ContainsFunc(*step.Key, func(key value.Field) bool {
+				return !has(key.Value, entry[key.Name]) && (!mayOmit || entry[key.Name] != nil)
+			})
+		})
+	}
+	if at := find(false); at >= 0 {
+		return at
+	}
+	return find(true)
 }
 
 var plainKey = regexp.MustCompile(`^[\w-]+$`)

@@ -21,7 +21,8 @@ func PullSecrets(account map[string]any) (names []string) {
 	return names
 }
 
-// MergePullSecrets returns the live names in their order, less those that we added and no longer want, plus the new ones.
+// MergePullSecrets returns the live names in their order, less those that we added and no longer want,
+// plus the new ones.
 func MergePullSecrets(live, added, wanted []string) []string {
 	merged := slices.DeleteFunc(slices.Clone(live), func(name string) bool {
 		return slices.Contains(added, name) && !slices.Contains(wanted, name)

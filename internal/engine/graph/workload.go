@@ -5,82 +5,10 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/kfctl/kfctl/internal/object"
 )
 
-// PodTemplate returns the pods that a workload makes, or nil for any other object.
-func PodTemplate(o *object.Object) *corev1.PodTemplateSpec {
-	path, isWorkload := o.PodTemplatePath()
-	if !isWorkload {
-		return nil
-	}
-	pod := &corev1.PodTemplateSpec{}
-	// A template that does not decode is reported by the schema check.
-	_ = o.Decode(pod, path...)
-	return pod
-}
-
-// Use is a ConfigMap, Secret or claim that a pod reads.
-type Use struct {
-	object.ID
-	Optional bool
-	// Mounted is set for a volume, whose content kubelet keeps up to date.
-	Mounted bool
-}
-
-// Uses lists what a pod in namespace mounts or takes its environment from.
-func Uses(namespace string, pod *corev1.PodSpec) []Use {
-	var uses []Use
-	add := func(kind schema.GroupKind, name string, optional *bool) {
-		uses = append(uses, Use{ID: object.NewID(kind, namespace, name), Optional: optional != nil && *optional})
-	}
-	for _, volume := range pod.Volumes {
-		switch {
-		case volume.Secret != nil:
-			add(object.Secret, volume.Secret.SecretName, volume.Secret.Optional)
-		case volume.ConfigMap != nil:
-			add(object.ConfigMap, volume.ConfigMap.Name, volume.ConfigMap.Optional)
-		case volume.PersistentVolumeClaim != nil:
-			add(object.Claim, volume.PersistentVolumeClaim.ClaimName, nil)
-		case volume.Projected != nil:
-			for _, source := range volume.Projected.Sources {
-				if source.Secret != nil {
-					add(object.Secret, source.Secret.Name, source.Secret.Optional)
-				}
-				if source.ConfigMap != nil {
-					add(object.ConfigMap, source.ConfigMap.Name, source.ConfigMap.Optional)
-				}
-			}
-		}
-	}
-	for i := range uses {
-		uses[i].Mounted = true
-	}
-	for _, containers := range [][]corev1.Container{pod.InitContainers, pod.Containers} {
-		for _, container := range containers {
-			for _, from := range container.EnvFrom {
-				if from.SecretRef != nil {
-					add(object.Secret, from.SecretRef.Name, from.SecretRef.Optional)
-				}
-				if from.ConfigMapRef != nil {
-					add(object.ConfigMap, from.ConfigMapRef.Name, from.ConfigMapRef.Optional)
-				}
-			}
-			for _, variable := range container.Env {
-				if from := variable.ValueFrom; from != nil && from.SecretKeyRef != nil {
-					add(object.Secret, from.SecretKeyRef.Name, from.SecretKeyRef.Optional)
-				} else if from != nil && from.ConfigMapKeyRef != nil {
-					add(object.ConfigMap, from.ConfigMapKeyRef.Name, from.ConfigMapKeyRef.Optional)
-				}
-			}
-		}
-	}
-	return uses
-}
-
-// accountOf returns the ServiceAccount of a workload's pods.
 func accountOf(workload *object.Object) object.ID { return workload.Needs()[0].ID }
 
 // linkSettings makes controllers wait for the ConfigMaps and Secrets beside them, which they may read through the API, as istiod does.

@@ -33,8 +33,12 @@ func (p *Draft) decideSharedAccount(step *Step) {
 	}
 	owners := step.Ownership(step.Live)
 	owners.Rendered = step.MergedWith(step.Live)
-	step.Fields = owners.Diff(kube.As[map[string]any](step.Live), false)
-	if len(step.Fields) == 0 && recorded.Seal == step.hash {
+	// The app's fields are all replaced whole, so an unchanged run need not load the schema.
+	forecast, err := owners.Predict(fields.Schemaless, kube.As[map[string]any](step.Live), false)
+	if err == nil {
+		step.Fields, _, err = forecast.Changes()
+	}
+	if err == nil && len(step.Fields) == 0 && recorded.Seal == step.hash {
 		step.Action, step.Reason, step.Entry.UID, step.Entry.Seal = Unchanged, "", recorded.UID, recorded.Seal
 	}
 }

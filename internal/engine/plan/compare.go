@@ -7,15 +7,15 @@ import (
 	"slices"
 	"strings"
 
-	autoscalingv2 "k8s.io/api/autoscaling/v2"
-
 	"github.com/kfctl/kfctl/internal/engine/graph"
 	"github.com/kfctl/kfctl/internal/fault"
 	"github.com/kfctl/kfctl/internal/kube"
 	"github.com/kfctl/kfctl/internal/object"
 )
 
-// compare gives each step its action, from metadata alone.
+const reordered = "reordered outside kfctl"
+
+// compare gives each step its action, from what the survey holds.
 func (p *Draft) compare(ctx context.Context) error {
 	ids := make([]object.ID, len(p.Steps))
 	vanishing := map[string]bool{}
@@ -48,12 +48,9 @@ func (p *Draft) compare(ctx context.Context) error {
 		if vanishing[step.Entry.Namespace] || vanishing[step.Entry.GroupKind().String()] {
 			step.Live = nil
 		}
-		if p.decide(step); step.Adopt && !p.Adopt {
+		p.decide(step)
+		if step.Adopt && !p.Adopt {
 			foreign = append(foreign, step)
-		}
-		if added := step.Ownership(step.Live).AddedByHand(); len(added) > 0 && !step.Adopt && !step.Entry.Shared {
-			p.Faults.Add(fault.Warn(step.Entry.String(), "fields were added to it by hand, and apply leaves them: %s", strings.Join(added[:min(len(added), 4)], ", ")).
-				WithCure("remove them with kubectl edit, or put them into the app as a patch"))
 		}
 	}
 	p.reportForeign(foreign)
@@ -74,7 +71,7 @@ func (p *Draft) decide(step *Step) {
 		step.mark(p.AppID)
 	}
 	owners := step.Ownership(l)
-	step.Action = Update
+	step.Action, step.isNewForm = Update, !owners.IsSentAsIs()
 	switch {
 	case p.Survey.Unreadable[step.Entry.GroupKind()] != nil:
 		step.Reason = "cannot be read now: " + p.Survey.Unreadable[step.Entry.GroupKind()].Error()
@@ -82,12 +79,14 @@ func (p *Draft) decide(step *Step) {
 			p.Faults.Add(fault.New(step.Object.Where(), "it may be someone else's, and %s", step.Reason).
 				WithCure("repair that webhook first, by applying without this object if it is the app's own"))
 		}
-	case l == nil && step.Entry.Fleeting && recorded.Seal == step.hash:
+	case !exists && step.Entry.Fleeting && recorded.Seal == step.hash:
 		step.Action = Unchanged
 	case !exists:
 		step.Action = Create
 		if l != nil {
 			step.Reason = "once the old one is gone"
+		} else if recorded.Pruning || p.Inventory.Deleting && recorded.Name != "" {
+			step.Reason = "removed by a run that stopped"
 		} else if recorded.Seal != "" {
 			step.Reason = "deleted outside kfctl"
 		}
@@ -103,6 +102,8 @@ func (p *Draft) decide(step *Step) {
 		if editors := owners.Editors(); len(editors) > 0 {
 			step.Reason = "edited by " + strings.Join(editors, ", ")
 		}
+	case owners.IsReordered():
+		step.Reason = reordered
 	default:
 		step.Action = Unchanged
 	}
@@ -121,28 +122,40 @@ func (s *Step) mark(appID string) {
 	s.Object.Annotate(object.HashAnnotation, s.hash)
 }
 
-// findAutoscaled reads the autoscalers, ours or not, only if someone has taken a replica count.
+// findAutoscaled reads other people's autoscalers only if a replica count changes hands.
 func (p *Draft) findAutoscaled(ctx context.Context) error {
-	scaled := slices.DeleteFunc(slices.Clone(p.Steps), func(step *Step) bool { return !step.Ownership(step.Live).Scaled() })
+	isSettled := func(step *Step) bool { return !step.Ownership(step.Live).MayBeAutoscaled() }
+	scaled := slices.DeleteFunc(slices.Clone(p.Steps), isSettled)
 	if len(scaled) == 0 {
 		return nil
 	}
-	autoscalers, _, err := p.Survey.Client.List(ctx, kube.Query{Resource: kube.Autoscalers, Full: true}, nil)
+	existing, _, err := p.Survey.Client.List(ctx, kube.Query{Resource: kube.Autoscalers, Full: true}, nil)
 	if err != nil {
 		return fmt.Errorf("cannot list autoscalers: %w", err)
 	}
-	for _, l := range autoscalers {
-		// One that this run prunes no longer has a claim.
-		if p.Survey.Owns(l) && p.steps[l.ID] == nil {
-			continue
-		}
-		target := kube.As[autoscalingv2.HorizontalPodAutoscaler](l).Spec.ScaleTargetRef
-		for _, step := range scaled {
-			id := step.Entry.ID
-			step.autoscaled = step.autoscaled || id.Kind == target.Kind && id.Namespace == l.Namespace && id.Name == target.Name
+	autoscalers := p.objects()
+	for _, l := range existing {
+		// The app's own count as they are rendered, and not at all if this run prunes them.
+		if !p.Survey.Owns(l) && p.steps[l.ID] == nil {
+			autoscalers = append(autoscalers, object.New("", kube.As[map[string]any](l)))
 		}
 	}
+	targets := map[object.ID]bool{}
+	for _, o := range autoscalers {
+		targets[scaleTarget(o)] = true
+	}
+	for _, step := range scaled {
+		id := step.Entry.ID
+		step.autoscaled = targets[object.ID{Kind: id.Kind, Namespace: id.Namespace, Name: id.Name}]
+	}
 	return nil
+}
+
+// scaleTarget returns what a HorizontalPodAutoscaler or KEDA's ScaledObject scales, without its group.
+func scaleTarget(o *object.Object) object.ID {
+	kind, _ := o.Field("spec", "scaleTargetRef", "kind").(string)
+	name, _ := o.Field("spec", "scaleTargetRef", "name").(string)
+	return object.ID{Kind: cmp.Or(kind, object.Deployment.Kind), Namespace: o.GetNamespace(), Name: name}
 }
 
 func describeOwner(step *Step) string {
@@ -173,6 +186,7 @@ func (p *Plan) reportForeign(steps []*Step) {
 		if hint := p.Policy.ReuseHints[c.component]; hint != "" {
 			cure = hint + ", or " + cure
 		}
-		p.Faults.Add(fault.New(c.component, "already in the cluster, from %s: %s", c.owner, object.Enumerate(ids[c], 3)).WithCure("%s", cure))
+		p.Faults.Add(fault.New(c.component, "already in the cluster, from %s: %s", c.owner, object.Enumerate(ids[c], 3)).
+			WithCure("%s", cure))
 	}
 }

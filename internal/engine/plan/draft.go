@@ -13,13 +13,13 @@ import (
 type Draft struct {
 	*Plan
 	Survey *survey.Survey
+	// Answers has an entry for each update or replacement that the server has judged in a dry run: nil, or its refusal.
+	Answers map[object.ID]error
 }
 
 // Findings are what the checks have to say of a draft.
 type Findings struct {
 	Faults fault.List
-	// Immutable has the server's reason for each update that it refuses to make in place.
-	Immutable map[object.ID]string
 }
 
 // Make returns an error only if the cluster cannot be read.
@@ -53,14 +53,7 @@ func Make(ctx context.Context, client *kube.Client, input Input) (*Draft, error)
 }
 
 // Finish takes the findings into the plan, which is final from then on.
-func (p *Draft) Finish(ctx context.Context, found Findings) (*Plan, error) {
+func (p *Draft) Finish(_ context.Context, found Findings) (*Plan, error) {
 	p.Faults = append(p.Faults, found.Faults...)
-	for _, step := range p.Steps {
-		if why, isImmutable := found.Immutable[step.Entry.ID]; isImmutable {
-			if err := p.mustReplace(ctx, step, why); err != nil {
-				return nil, err
-			}
-		}
-	}
 	return p.Plan, nil
 }

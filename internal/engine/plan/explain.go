@@ -4,9 +4,10 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
+	"sync"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/kfctl/kfctl/internal/engine/fields"
@@ -17,101 +18,182 @@ import (
 	"github.com/kfctl/kfctl/internal/object"
 )
 
-// explain reads the objects that will change, and finds their diffs and the changes that the server would refuse.
+// explain works out the fields that each update changes, and turns it into a replacement where it must be one.
 func (p *Draft) explain(ctx context.Context) error {
-	steps := slices.DeleteFunc(p.Writes(), func(step *Step) bool {
-		return step.Action != Update || step.Live == nil || step.Adopt && !p.Adopt || step.IsSharedAccount()
-	})
-	if err := live.Each(ctx, steps, p.readContent); err != nil {
-		return err
-	}
-	for _, step := range steps {
-		if step.Content == nil {
+	var updates []*update
+	schemas := map[kube.Resource]func() fields.Schema{}
+	for _, step := range p.Steps {
+		if step.Action != Update || step.Live == nil || step.Adopt && !p.Adopt || step.IsSharedAccount() {
 			continue
 		}
-		if step.Entry.GroupKind() == object.CRD {
-			p.checkStoredVersions(step)
-		}
-		// An object that we sent just so can differ only by what admission did to it.
-		sentAsIs := step.Live.Annotations[object.HashAnnotation] == step.hash
-		if path := fields.Immutable(step.Entry.GroupKind(), step.Content, step.Fields); path != "" && !sentAsIs {
-			if err := p.mustReplace(ctx, step, path+" cannot change in place"); err != nil {
-				return err
-			}
+		updates = append(updates, &update{Step: step, client: p.Survey.Client})
+		if schemas[step.Resource] == nil {
+			schemas[step.Resource] = sync.OnceValue(func() fields.Schema { return p.schemaOf(ctx, step) })
 		}
 	}
+	err := live.Each(ctx, updates, func(ctx context.Context, u *update) error {
+		if err := p.readContent(ctx, u.Step); err != nil || u.Action == Create {
+			return err
+		}
+		return p.workOut(ctx, u, schemas[u.Resource]())
+	})
+	if err != nil {
+		return err
+	}
+	p.Answers = map[object.ID]error{}
+	for _, u := range updates {
+		if err := p.conclude(ctx, u); err != nil {
+			return err
+		}
+	}
+	p.reportAddedByHand()
 	return nil
 }
 
+// schemaOf does without the CRD of someone else's kind if that cannot be read.
+func (p *Draft) schemaOf(ctx context.Context, step *Step) fields.Schema {
+	crd := object.New("", nil)
+	switch definition := p.Definition(step); {
+	case fields.IsBuiltIn(step.Object):
+		return fields.BuiltInSchema()
+	case definition != nil:
+		crd = definition.Object
+	case step.Entry.GroupKind() != object.CRD:
+		l, _ := p.Survey.Client.Get(ctx, kube.CRDs, definitionID(step.Resource))
+		crd.Object = kube.As[map[string]any](l)
+	}
+	return fields.CustomSchema(crd, step.Resource.GroupVersionKind)
+}
+
 func (p *Draft) readContent(ctx context.Context, step *Step) error {
-	l := step.Live
-	if version := kube.As[metav1.TypeMeta](l).APIVersion; l.Raw == nil || version != "" && version != step.Object.GetAPIVersion() {
+	version := kube.As[metav1.TypeMeta](step.Live).APIVersion
+	if step.Live.Raw == nil || version != "" && version != step.Object.GetAPIVersion() {
 		r, served := p.Survey.Client.Catalog.Version(step.Resource.GroupVersionKind)
 		if !served {
 			r, _ = p.Survey.Client.Catalog.Kind(step.Entry.GroupKind())
 		}
-		var err error
-		if l, err = p.Survey.Client.Get(ctx, r, step.Entry.ID); err != nil {
+		l, err := p.Survey.Client.Get(ctx, r, step.Entry.ID)
+		if err != nil {
 			return fmt.Errorf("cannot read %s: %w", step.Entry.ID, err)
 		}
+		step.Live = l
 	}
-	if step.Live = l; l == nil {
+	if step.Live == nil {
 		step.Action = Create
 		return nil
 	}
-	if err := json.Unmarshal(l.Raw, &step.Content); err != nil {
+	if err := json.Unmarshal(step.Live.Raw, &step.Content); err != nil {
 		return err
 	}
 	fields.KeepCreateOnly(step.Object, step.Content)
-	fields.KeepClaimAsBound(step.Object, step.Content)
-	step.Fields = step.Ownership(l).Diff(step.Content, step.Adopt)
-	if len(step.Fields) == 0 && step.Reason == "" {
-		step.Reason = "no field differs; only kfctl's hash of it is renewed"
+	fields.KeepPVCAsBound(step.Object, step.Content)
+	return nil
+}
+
+// workOut runs beside others, so it changes only u.
+func (p *Draft) workOut(ctx context.Context, u *update, schema fields.Schema) (err error) {
+	var isGuess bool
+	u.forecast, err = u.Ownership(u.Live).Predict(schema, u.Content, u.Adopt)
+	if err == nil {
+		u.Fields, isGuess, err = u.forecast.Changes()
+	}
+	if err != nil {
+		return fmt.Errorf("cannot compare %s: %s", u.Entry.ID, fields.Scrub(u.Object, err.Error()))
+	}
+	kind := u.Entry.GroupKind()
+	_, isServed := p.Survey.Client.Catalog.Version(u.Resource.GroupVersionKind)
+	// A CRD's dry run is slow, and its few defaults are well known.
+	mayDiffer := len(u.Fields) > 0 || isGuess && kind != object.CRD
+	switch {
+	case fields.LeavesHeadless(kind, u.Fields):
+		u.whyReplace = "spec.clusterIP" + cannotChange
+	case isServed && mayDiffer && (kind != object.CRD || len(droppedVersions(u.Step)) == 0):
+		crd := p.Definition(u.Step)
+		err = u.askServer(ctx, crd != nil && crd.isNewForm)
+	}
+	if field := u.immutableField(); field != "" && !u.isJudged {
+		u.whyReplace = field + cannotChange
+	}
+	// The forecast holds two copies of the object.
+	u.transfer, u.forecast = u.forecast.Transfer, nil
+	return err
+}
+
+func (p *Draft) conclude(ctx context.Context, u *update) error {
+	if u.Action == Create {
+		return nil
+	}
+	if u.isJudged {
+		p.Answers[u.Entry.ID] = u.refusal
+	}
+	if u.Entry.GroupKind() == object.CRD {
+		p.Faults = append(p.Faults, droppedVersions(u.Step)...)
+	}
+	switch {
+	case u.whyReplace != "":
+		return p.mustReplace(ctx, u.Step, u.whyReplace)
+	case len(u.Fields) > 0:
+	case u.Reason == reordered:
+		// Admission has chosen that order, and would choose it again.
+		recorded := p.Inventory.Entries[u.Entry.ID]
+		u.Action, u.Reason, u.Entry.UID, u.Entry.Seal = Unchanged, "", recorded.UID, recorded.Seal
+	case len(u.transfer.Release) > 0 && u.Reason == "":
+		u.Reason = "its replica count is left to its autoscaler"
+	case u.Reason == "":
+		u.Reason = "no field differs; only kfctl's hash of it is renewed"
 	}
 	return nil
 }
 
 // mustReplace turns an update into a replacement, or into a fault if that is not allowed.
 func (p *Draft) mustReplace(ctx context.Context, step *Step, why string) error {
-	kind := step.Entry.GroupKind()
+	lost := &step.Entry.ID
+	if kind := step.Entry.GroupKind(); kind != object.Namespace && kind != object.CRD {
+		var err error
+		lost, err = p.Survey.LostWith(ctx, step.Object, step.Live)
+		if err != nil {
+			return err
+		}
+	}
 	refusal := fault.New(step.Object.Where(), "%s", why)
-	if p.Policy.IsData(kind) || kind == object.Namespace || kind == object.CRD || step.Object.GetAnnotations()[object.DataAnnotation] == "true" {
-		p.Faults.Add(refusal.WithCure("replacing it would lose data, so undo the change, or give the new object another name and move the data"))
+	if lost != nil && *lost == step.Entry.ID {
+		p.Faults.Add(refusal.WithCure(
+			"replacing it would lose data, so undo the change, or give the new object another name and move the data"))
 		return nil
 	}
-	owned, err := p.claimOwnedBy(ctx, step.Live)
-	switch step.Action, step.Reason = Replace, why; {
-	case err != nil:
-		return err
-	case owned != nil:
-		p.Faults.Add(refusal.WithCure("replacing it would delete %s, which it owns; undo the change, or first end that ownership", owned.ID))
+	step.Action, step.Reason = Replace, why
+	switch {
+	case lost != nil:
+		p.Faults.Add(refusal.WithCure(
+			"replacing it would delete %s, which it owns; undo the change, or first end that ownership", lost))
 	case !p.Recreate && !slices.Contains(p.Policy.Replaceable, step.Entry.ID):
 		p.Faults.Add(refusal.WithCure("pass --recreate to delete it and create it again"))
 	}
 	return nil
 }
 
-// claimOwnedBy returns a claim that would be deleted along with l, or nil.
-func (p *Draft) claimOwnedBy(ctx context.Context, l *kube.Live) (*kube.Live, error) {
-	claims, _, err := p.Survey.Client.List(ctx, kube.Query{Resource: kube.Claims, Namespace: l.Namespace}, func(claim *kube.Live) bool { return len(claim.OwnerReferences) > 0 })
-	if err != nil {
-		return nil, fmt.Errorf("cannot list claims: %w", err)
-	}
-	known := map[types.UID]*kube.Live{}
-	for _, claim := range claims {
-		if owners, err := p.Survey.OwnersOf(ctx, claim, known); err != nil || slices.Contains(owners, l.UID) {
-			return claim, err
+func (p *Draft) reportAddedByHand() {
+	for _, step := range p.Steps {
+		if step.Adopt || step.Entry.Shared || step.Action == Replace {
+			continue
+		}
+		if added := step.Ownership(step.Live).AddedByHand(step.transfer); len(added) > 0 {
+			names := strings.Join(added[:min(len(added), 4)], ", ")
+			p.Faults.Add(fault.Warn(step.Entry.String(), "fields were added to it by hand, and apply leaves them: %s", names).
+				WithCure("remove them with kubectl edit, or put them into the app as a patch"))
 		}
 	}
-	return nil, nil
 }
 
-func (p *Plan) checkStoredVersions(step *Step) {
+// droppedVersions finds the versions that a CRD loses while objects may be stored in them.
+func droppedVersions(step *Step) (faults fault.List) {
 	type status struct{ StoredVersions []string }
 	for _, stored := range kube.As[struct{ Status status }](step.Live).Status.StoredVersions {
 		if !slices.ContainsFunc(graph.Versions(step.Object), func(v graph.Version) bool { return v.Name == stored }) {
-			p.Faults.Add(fault.New(step.Object.Where(), "it drops version %s, in which objects may still be stored", stored).
-				WithCure("first apply a release that stores a newer version and still has %s, rewrite every object, and remove %[1]s from the CRD's status.storedVersions", stored))
+			faults.Add(fault.New(step.Object.Where(), "it drops version %s, in which objects may still be stored", stored).
+				WithCure("first apply a release that stores a newer version and still has %s, rewrite every object, "+
+					"and remove %[1]s from the CRD's status.storedVersions", stored))
 		}
 	}
+	return faults
 }

@@ -25,7 +25,8 @@ var freelyNamed = []string{"rbac.authorization.k8s.io", "certificates.k8s.io", "
 func identityFaults(o *object.Object) (faults fault.List) {
 	for _, key := range []string{"apiVersion", "kind"} {
 		if text, _ := o.Object[key].(string); text == "" {
-			faults.Add(fault.New(o.Where(), "it has no %s", key).WithCure("add one; every object needs apiVersion, kind and metadata.name"))
+			faults.Add(fault.New(o.Where(), "it has no %s", key).
+				WithCure("add one; every object needs apiVersion, kind and metadata.name"))
 		}
 	}
 	checkName := func(what string, value any, rule func(string) []string) {
@@ -34,7 +35,8 @@ func identityFaults(o *object.Object) (faults fault.List) {
 		case value != nil && !isText:
 			faults.Add(fault.New(o.Where(), "%s is not a string", what).WithCure("put it in quotes"))
 		case unresolved != "":
-			faults.Add(fault.New(o.Where(), "%s holds the unresolved variable %s", what, unresolved).WithCure("give the variable a value, or write the name out"))
+			faults.Add(fault.New(o.Where(), "%s holds the unresolved variable %s", what, unresolved).
+				WithCure("give the variable a value, or write the name out"))
 		case name != "" && len(rule(name)) > 0:
 			faults.Add(fault.New(o.Where(), "%s %q is invalid: %s", what, name, rule(name)[0]))
 		}
@@ -52,8 +54,10 @@ func identityFaults(o *object.Object) (faults fault.List) {
 		}
 	}
 	for _, key := range []string{"labels", "annotations"} {
-		if _, _, err := unstructured.NestedStringMap(o.Object, "metadata", key); err != nil && o.Field("metadata", key) != nil {
-			faults.Add(fault.New(o.Where(), "metadata.%s must map names to strings", key).WithCure("put numbers and true or false in quotes"))
+		_, _, err := unstructured.NestedStringMap(o.Object, "metadata", key)
+		if err != nil && o.Field("metadata", key) != nil {
+			faults.Add(fault.New(o.Where(), "metadata.%s must map names to strings", key).
+				WithCure("put numbers and true or false in quotes"))
 		}
 	}
 	for _, err := range metavalidation.ValidateLabels(o.GetLabels(), field.NewPath("metadata", "labels")) {

@@ -13,11 +13,12 @@ import (
 
 // clusterScoped are the built-in kinds that live outside namespaces.
 var clusterScoped = []string{
-	"APIService", "CSIDriver", "CSINode", "CertificateSigningRequest", "ClusterRole", "ClusterRoleBinding", "ClusterTrustBundle",
-	"CustomResourceDefinition", "DeviceClass", "FlowSchema", "IPAddress", "IngressClass", "MutatingAdmissionPolicy",
-	"MutatingAdmissionPolicyBinding", "MutatingWebhookConfiguration", "Namespace", "Node", "PersistentVolume", "PriorityClass",
-	"PriorityLevelConfiguration", "ResourceSlice", "RuntimeClass", "ServiceCIDR", "StorageClass", "ValidatingAdmissionPolicy",
-	"ValidatingAdmissionPolicyBinding", "ValidatingWebhookConfiguration", "VolumeAttachment", "VolumeAttributesClass",
+	"APIService", "CSIDriver", "CSINode", "CertificateSigningRequest", "ClusterRole", "ClusterRoleBinding",
+	"ClusterTrustBundle", "CustomResourceDefinition", "DeviceClass", "FlowSchema", "IPAddress", "IngressClass",
+	"MutatingAdmissionPolicy", "MutatingAdmissionPolicyBinding", "MutatingWebhookConfiguration", "Namespace", "Node",
+	"PersistentVolume", "PriorityClass", "PriorityLevelConfiguration", "ResourceSlice", "RuntimeClass", "ServiceCIDR",
+	"StorageClass", "ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding", "ValidatingWebhookConfiguration",
+	"VolumeAttachment", "VolumeAttributesClass",
 }
 
 // Offline plans an install into a cluster that cannot be asked, and that is taken to serve every kind.
@@ -32,7 +33,8 @@ func Offline(input Input) *Plan {
 	}
 	p.resolve(kube.NewCatalog(resources...))
 	for _, step := range slices.Clone(p.Steps) {
-		if name := step.Entry.Namespace; name == cmp.Or(p.Namespace, "default") && !isSystemNamespace(name) && !p.provides(name) {
+		name := step.Entry.Namespace
+		if name == cmp.Or(p.Namespace, "default") && !isSystemNamespace(name) && !p.provides(name) {
 			p.addNamespace(name, step.Object.Component)
 		}
 	}

@@ -32,7 +32,8 @@ func (p *Draft) order(ctx context.Context) error {
 
 // buildGraph reads the cluster's webhooks and sets Graph, unless the objects wait for each other.
 func (p *Draft) buildGraph(ctx context.Context) error {
-	if err := p.Survey.LoadAll(ctx, []kube.Query{WebhookQuery(kube.MutatingWebhooks), WebhookQuery(kube.ValidatingWebhooks)}); err != nil {
+	queries := []kube.Query{WebhookQuery(kube.MutatingWebhooks), WebhookQuery(kube.ValidatingWebhooks)}
+	if err := p.Survey.LoadAll(ctx, queries); err != nil {
 		return err
 	}
 	g, err := graph.Build(p.objects(), p.Facts())

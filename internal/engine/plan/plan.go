@@ -73,6 +73,9 @@ type Step struct {
 
 	hash, manager string
 	autoscaled    bool
+	// isNewForm is set unless the object was last sent just as it is rendered now.
+	isNewForm bool
+	transfer  fields.Transfer
 }
 
 // Plan is what an apply will do. It is a value: it holds no client, and nothing changes it once it is finished.
@@ -97,7 +100,9 @@ type Plan struct {
 }
 
 func newPlan(input Input) *Plan {
-	return &Plan{Input: input, Inventory: (&inventory.Inventory{}).Clone(), Removal: &remove.Plan{}, steps: map[object.ID]*Step{}}
+	return &Plan{
+		Input: input, Inventory: (&inventory.Inventory{}).Clone(), Removal: &remove.Plan{}, steps: map[object.ID]*Step{},
+	}
 }
 
 // Step returns the step for an object, or nil.
@@ -115,11 +120,13 @@ func (p *Plan) HasChanges() bool {
 
 // Ownership sees the step's object against the managers of l, which may be nil.
 func (s *Step) Ownership(l *kube.Live) fields.Ownership {
-	w := fields.Ownership{Rendered: s.Object, Manager: s.manager, Autoscaled: s.autoscaled}
-	if l != nil {
-		w.Entries = l.ManagedFields
+	if l != nil && l.Raw == nil && s.Live != nil {
+		// A watch may bring newer managers without the content.
+		l = &kube.Live{ID: l.ID, ObjectMeta: l.ObjectMeta, Raw: s.Live.Raw}
 	}
-	return w
+	return fields.Ownership{
+		Rendered: s.Object, Live: l, Manager: s.manager, Shared: s.Entry.Shared, Autoscaled: s.autoscaled,
+	}
 }
 
 // Write says how to send the step's object.

@@ -43,11 +43,13 @@ func (p *Plan) resolve(catalog *kube.Catalog) {
 }
 
 func (p *Plan) addStep(o *object.Object, r kube.Resource) {
-	step := &Step{Object: o, Resource: r, Entry: inventory.Entry{ID: o.ID(), Component: o.Component}, hash: fields.Hash(o), manager: kube.Manager}
+	step := &Step{Object: o, Resource: r, hash: fields.Hash(o), manager: kube.Manager}
+	step.Entry = inventory.Entry{ID: o.ID(), Component: o.Component}
 	step.Entry.Fleeting = o.ID().GroupKind() == object.Job && o.Field("spec", "ttlSecondsAfterFinished") != nil
 	if first := p.steps[o.ID()]; first != nil {
 		if first.hash != step.hash {
-			p.Faults.Add(fault.New(o.Where(), "it is also defined, differently, by %s", cmp.Or(first.Object.Origin.String(), first.Object.Component)).
+			p.Faults.Add(fault.New(o.Where(), "it is also defined, differently, by %s",
+				cmp.Or(first.Object.Origin.String(), first.Object.Component)).
 				WithCure("remove one of the two, or turn one into a patch"))
 		}
 		return
@@ -57,7 +59,8 @@ func (p *Plan) addStep(o *object.Object, r kube.Resource) {
 
 func unknownKind(o *object.Object, catalogs ...*kube.Catalog) *fault.Fault {
 	gvk := o.GroupVersionKind()
-	f := fault.New(o.Where(), "unknown kind: neither the cluster nor a CRD of the app defines %s in %s", gvk.Kind, o.GetAPIVersion())
+	f := fault.New(o.Where(), "unknown kind: neither the cluster nor a CRD of the app defines %s in %s", gvk.Kind,
+		o.GetAPIVersion())
 	var kinds []string
 	for _, catalog := range slices.Backward(catalogs) {
 		if catalog.IsBroken(gvk.Group) {
@@ -98,7 +101,9 @@ func (p *Draft) placeInNamespaces() {
 		}
 	}
 	for _, name := range missing {
-		p.Faults.Add(fault.New(users[name][0].Where(), "its namespace %q does not exist, and the app does not make it (%d of its objects are there)", name, len(users[name])).
+		p.Faults.Add(fault.New(users[name][0].Where(),
+			"its namespace %q does not exist, and the app does not make it (%d of its objects are there)", name,
+			len(users[name])).
 			WithCure("add a Namespace object named %s to the app, or create it first", name))
 	}
 }

@@ -16,10 +16,9 @@ import (
 // ManagedFields returns what l's managedFields must be before the step's update is sent, or nil if they are right.
 // An apply removes only the fields that we alone own, so this decides what it removes.
 func (s *Step) ManagedFields(l *kube.Live) ([]metav1.ManagedFieldsEntry, error) {
-	if !s.Adopt {
-		return nil, nil
-	}
-	return s.Ownership(l).Adopted()
+	transfer := s.transfer
+	transfer.Adopt = s.Adopt
+	return s.Ownership(l).ManagedFields(transfer)
 }
 
 // TryReplacement asks the server, in a dry run, whether it would create the step's object once the old one is gone.

@@ -13,7 +13,8 @@ import (
 	"github.com/kfctl/kfctl/internal/object"
 )
 
-// checkTenants makes sure that each tenant's controller will accept its namespace, since it ignores any other in silence.
+// checkTenants makes sure that each tenant's controller will accept its namespace,
+// since it ignores any other in silence.
 func (p *Draft) checkTenants(ctx context.Context) error {
 	for _, step := range p.Steps {
 		tenant := p.Policy.Tenant(step.Entry.GroupKind())
@@ -68,11 +69,14 @@ func (p *Draft) checkTenant(ctx context.Context, tenant *policy.Tenant, step *St
 }
 
 // isTenantsOwn reports whether the tenant made a namespace, or has it under the owner that it names in the cluster.
-func (p *Draft) isTenantsOwn(ctx context.Context, tenant *policy.Tenant, step *Step, namespace *kube.Live) (bool, error) {
+func (p *Draft) isTenantsOwn(
+	ctx context.Context, tenant *policy.Tenant, step *Step, namespace *kube.Live,
+) (bool, error) {
 	if step.Live == nil {
 		return false, nil
 	}
-	if slices.ContainsFunc(namespace.OwnerReferences, func(r metav1.OwnerReference) bool { return r.UID == step.Live.UID }) {
+	isTenant := func(r metav1.OwnerReference) bool { return r.UID == step.Live.UID }
+	if slices.ContainsFunc(namespace.OwnerReferences, isTenant) {
 		return true, nil
 	}
 	r, _ := p.Survey.Client.Catalog.Kind(tenant.Kind)

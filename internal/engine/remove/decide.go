@@ -24,9 +24,6 @@ import (
 // issuedFor is cert-manager's mark on the Secrets that it writes.
 const issuedFor = "cert-manager.io/certificate-name"
 
-// HoldsAppObjects starts the reason for keeping a tenant whose deletion would take some of the app's objects along.
-const HoldsAppObjects = "in its namespace the app still has "
-
 // Request says what the app no longer wants.
 type Request struct {
 	Policy  policy.Policy

@@ -103,7 +103,7 @@ func (p *decider) keepData(items []*Item, newer map[types.UID]*kube.Live) {
 			continue
 		}
 		if held := p.stayingIn(item); len(held) > 0 {
-			item.keep(inventory.HoldsApp, HoldsAppObjects+object.Enumerate(held, 3))
+			item.keep(inventory.HoldsApp, "in its namespace the app still has "+object.Enumerate(held, 3))
 		}
 		item.keep(inventory.IsData, p.rule.Why(item.ID, l))
 	}

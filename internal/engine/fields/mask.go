@@ -1,0 +1,180 @@
+package fields
+
+import (
+	"encoding/base64"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/kfctl/kfctl/internal/fault"
+	"github.com/kfctl/kfctl/internal/object"
+)
+
+// Hidden stands for a secret value in a plan.
+const Hidden = "(hidden)"
+
+var (
+	wordStart  = regexp.MustCompile(`([a-z0-9])([A-Z])|[^A-Za-z0-9]+`)
+	secretName = regexp.MustCompile(`passw(or)?d|passphrase|(secret|token|pwd|credential)s?\b|\bpass\b|` +
+		`\b(api|access|private|secret|encryption|signing|license|master|account|auth) ?key|\bauthorization$`)
+	// aboutSecret are the endings of names whose values only say where a secret is, or how it is used.
+	aboutSecret = regexp.MustCompile(`\b(names?|namespace|refs?|file|path|dir|ur[il]|endpoint|header|type|ttl|` +
+		`seconds|expiry|enabled|audience|length|pull secrets?)$`)
+
+	urlPassword = regexp.MustCompile(`(://[^/\s@:]*:)([^/\s]+)@|\b(\w+:)([^/\s]+)@tcp\(`)
+	// setting matches the start of "key: value", key=value and "--key value".
+	setting = regexp.MustCompile(`--([\w.-]+) +|([\w.-]+)\\?["']?[ \t]*[:=][ \t]*`)
+	// settingValue is quoted, or a YAML block's sign, or runs to the end of the line.
+	settingValue = regexp.MustCompile(`^(?:"(?:[^"\\\n]|\\.)*"|'[^'\n]*'|[^\n]*)`)
+	// foundValue is how the merge library and the server quote a value of the wrong type.
+	foundValue = regexp.MustCompile(`, got [^\n]*`)
+)
+
+// isNamedLikeSecret reports whether a key or a variable, such as DB_PASSWORD or clientSecret, holds a secret.
+func isNamedLikeSecret(name string) bool {
+	words := strings.TrimSpace(strings.ToLower(wordStart.ReplaceAllString(name, "$1 $2")))
+	return secretName.MatchString(words) && !aboutSecret.MatchString(words)
+}
+
+// labelsOf names the field key of some maps. A variable's value goes by the variable's name.
+func labelsOf(key string, parents ...any) []string {
+	labels := []string{key}
+	for _, parent := range parents {
+		if name, isNamed := (pointer{"name"}).get(parent).(string); isNamed && key == "value" {
+			labels = append(labels, name)
+		}
+	}
+	return labels
+}
+
+// isSecretValue reports whether all that lies at a place is the value of a variable that is named like a secret.
+func isSecretValue(at place) bool {
+	return len(at.labels) > 1 && slices.ContainsFunc(at.labels[1:], isNamedLikeSecret)
+}
+
+func (d *differ) masked(at place, value any) any {
+	isSecret := d.Rendered.ID().GroupKind() == object.Secret
+	if value != nil && isSecret && at.path != "type" && at.path != "immutable" &&
+		!strings.HasPrefix(at.path, "metadata.labels") {
+		return Hidden
+	}
+	return new(masker).value(at.labels, value)
+}
+
+// masker hides what looks like a secret outside a Secret, and remembers what it hid.
+type masker struct{ found []string }
+
+func (m *masker) hide(value any) string {
+	m.found = append(m.found, fmt.Sprint(value))
+	return Hidden
+}
+
+// value returns a copy.
+func (m *masker) value(labels []string, value any) any {
+	if _, isBool := value.(bool); isBool || value == nil || value == "" {
+		return value
+	}
+	if isSecretValue(place{labels: labels}) {
+		return m.hide(value)
+	}
+	switch value := value.(type) {
+	case map[string]any:
+		masked := make(map[string]any, len(value))
+		for key, field := range value {
+			masked[key] = m.value(labelsOf(key, value), field)
+		}
+		return masked
+	case []any:
+		masked, flag := make([]any, len(value)), ""
+		for i, item := range value {
+			text, _ := item.(string)
+			if masked[i] = m.value(labels, item); isNamedLikeSecret(flag) && !strings.HasPrefix(text, "-") {
+				masked[i] = m.hide(item)
+			}
+			flag = ""
+			if strings.HasPrefix(text, "-") && !strings.ContainsAny(text, "= ") {
+				flag = text
+			}
+		}
+		return masked
+	}
+	if len(labels) > 0 && isNamedLikeSecret(labels[0]) {
+		return m.hide(value)
+	}
+	if text, isText := value.(string); isText {
+		return m.text(text)
+	}
+	return value
+}
+
+// text hides the passwords in URLs, and the values of settings in a command line or an embedded file.
+func (m *masker) text(text string) string {
+	text = urlPassword.ReplaceAllStringFunc(text, func(match string) string {
+		parts := urlPassword.FindStringSubmatch(match)
+		start, password := parts[1]+parts[3], parts[2]+parts[4]
+		return start + m.hide(password) + match[len(start)+len(password):]
+	})
+	var masked strings.Builder
+	variable := ""
+	for {
+		at := setting.FindStringSubmatchIndex(text)
+		if at == nil {
+			return masked.String() + text
+		}
+		name := text[max(at[2], at[4]):max(at[3], at[5])]
+		masked.WriteString(text[:at[1]])
+		text = text[at[1]:]
+		if name == "name" {
+			variable, _, _ = strings.Cut(settingValue.FindString(text), ",")
+		}
+		if !isNamedLikeSecret(name) && (name != "value" || !isNamedLikeSecret(variable)) {
+			continue
+		}
+		value := settingValue.FindString(text)
+		if !slices.Contains([]string{"", "true", "false", "{", "["}, strings.Trim(value, `"' `)) {
+			value += blockAfter(masked.String(), value, text[len(value):])
+			masked.WriteString(m.hide(strings.Trim(value, `"' `)))
+			text = text[len(value):]
+		}
+	}
+}
+
+// blockAfter returns the lines of rest that belong to a value, if that is the sign of a YAML block.
+func blockAfter(before, value, rest string) string {
+	if sign := strings.TrimRight(value, "+- "); sign != "|" && sign != ">" {
+		return ""
+	}
+	indentOf := func(line string) int { return len(line) - len(strings.TrimLeft(line, " ")) }
+	indent, block := indentOf(before[strings.LastIndex(before, "\n")+1:]), ""
+	for _, line := range strings.Split(rest, "\n")[1:] {
+		if indentOf(line) <= indent {
+			break
+		}
+		block += "\n" + line
+	}
+	return block
+}
+
+// Scrub removes an object's secrets from a message about it: all of a Secret's values, and what a plan would hide.
+func Scrub(o *object.Object, message string) string {
+	if strings.Contains(message, ": expected ") {
+		message = foundValue.ReplaceAllString(message, "")
+	}
+	var m masker
+	names := []string{o.GetName(), o.GetNamespace()}
+	if o.ID().GroupKind() != object.CRD {
+		m.value(nil, o.Object)
+	}
+	if o.ID().GroupKind() == object.Secret {
+		for _, field := range []string{"data", "stringData"} {
+			values, _ := o.Object[field].(map[string]any)
+			for key, value := range values {
+				names = append(names, key)
+				plain, _ := base64.StdEncoding.DecodeString(fmt.Sprint(value))
+				m.found = append(m.found, fmt.Sprint(value), string(plain))
+			}
+		}
+	}
+	return fault.Hide(message, m.found, names...)
+}
