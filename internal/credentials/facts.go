@@ -111,7 +111,11 @@ func (k *Keeper) readSource(spec *Spec, f *Facts) (string, error) {
 		if errors.Is(err, fs.ErrNotExist) {
 			return "", nil
 		}
-		return string(textfile.Normalize(data)), err
+		if err != nil {
+			return "", err
+		}
+		text := textfile.Normalize(data)
+		return string(text), textfile.Check(source.File, text)
 	}
 	if secret := f.Secrets[spec.sourceSecret()]; secret != nil {
 		return secret.Data[spec.Source.Secret.Key], nil

@@ -2,10 +2,14 @@ package source
 
 import (
 	"bufio"
+	"bytes"
+	"cmp"
 	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"hash"
+	"hash/crc32"
 	"io"
 	"io/fs"
 	"os"
@@ -54,29 +58,38 @@ func (c cache) open(digest string) (*tree, error) {
 	if !digestPattern.MatchString(digest) {
 		return nil, fs.ErrNotExist
 	}
-	found, _, err := examine(c.packPath(digest))
+	file, err := os.Open(c.packPath(digest))
 	if err != nil {
 		return nil, err
 	}
-	if found != digest {
-		return nil, errCorrupt
+	t, err := readPack(file, digest)
+	if err != nil {
+		_ = file.Close()
 	}
-	return openTree(c.packPath(digest), digest)
+	return t, err
 }
 
-// examine reads all of a pack. It leaves no file open, since Windows could then not replace it.
-func examine(name string) (digest string, isSingle bool, err error) {
-	file, err := os.Open(name)
+// readPack checks every byte of a cache entry, which is much faster than computing its digest again.
+func readPack(file *os.File, digest string) (*tree, error) {
+	info, err := file.Stat()
 	if err != nil {
-		return "", false, err
+		return nil, err
 	}
-	defer file.Close()
-	t, err := treeIn(file)
-	if err != nil {
-		return "", false, err
+	checksum, recorded := crc32.NewIEEE(), make([]byte, crc32.Size)
+	_, err = io.CopyBuffer(checksum, io.LimitReader(file, info.Size()-crc32.Size), make([]byte, 256<<10))
+	if err == nil {
+		_, err = io.ReadFull(file, recorded)
 	}
-	digest, err = t.sum()
-	return digest, t.isSingle, err
+	if err != nil || !bytes.Equal(recorded, trailer(checksum, digest)) {
+		return nil, errCorrupt
+	}
+	return treeIn(file, digest)
+}
+
+// trailer ends a cache entry. It is a checksum of the pack before it, and of the digest that the entry is named for.
+func trailer(checksum hash.Hash, digest string) []byte {
+	checksum.Write([]byte(digest))
+	return checksum.Sum(nil)
 }
 
 func (c cache) lastSeen(key string) sighting {
@@ -102,33 +115,40 @@ func (c cache) store(r io.Reader, mustBeArchive bool) (*tree, error) {
 		return nil, c.unwritable(err)
 	}
 	defer discard(file)
-	out := bufio.NewWriterSize(file, 256<<10)
-	err = newPacker(out).unpack(r, c.scratch)
-	if err == nil {
-		err = errors.Join(out.Flush(), file.Close())
-	}
+	digest, err := c.writePack(file, r, mustBeArchive)
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok && strings.HasPrefix(pathErr.Path, c.dir) {
 		return nil, c.unwritable(pathErr)
 	} else if err != nil {
 		return nil, err
 	}
-	digest, isSingle, err := examine(file.Name())
-	if err != nil {
-		return nil, c.unwritable(err)
-	}
-	if mustBeArchive && isSingle {
-		return nil, errNoArchive
-	}
-	renameErr := os.Rename(file.Name(), c.packPath(digest))
-	if renameErr == nil {
-		return openTree(c.packPath(digest), digest)
-	}
 	// Windows refuses to replace a pack that another run has open; that one serves as well.
+	renameErr := os.Rename(file.Name(), c.packPath(digest))
 	t, err := c.open(digest)
 	if err != nil {
 		return nil, c.unwritable(errors.Join(renameErr, err))
 	}
 	return t, nil
+}
+
+// writePack fills and closes a new cache entry.
+func (c cache) writePack(file *os.File, r io.Reader, mustBeArchive bool) (digest string, err error) {
+	checksum := crc32.NewIEEE()
+	out := bufio.NewWriterSize(io.MultiWriter(file, checksum), 256<<10)
+	if err := cmp.Or(newPacker(out).unpack(r, c.scratch), out.Flush()); err != nil {
+		return "", err
+	}
+	t, err := treeIn(file, "")
+	if err != nil {
+		return "", err
+	}
+	if mustBeArchive && t.isSingle {
+		return "", errNoArchive
+	}
+	digest, err = t.sum()
+	if err == nil {
+		_, err = file.Write(trailer(checksum, digest))
+	}
+	return digest, errors.Join(err, file.Close())
 }
 
 func (c cache) scratch() (*os.File, error) {

@@ -2,6 +2,8 @@ package source
 
 import (
 	"bytes"
+	"errors"
+	"io/fs"
 	"os"
 	"sync"
 )
@@ -24,28 +26,36 @@ func (c *Content) Handle() Handle {
 	return h
 }
 
-// openPacks holds the trees that handles have named, by file, since many inputs share one source.
-var openPacks sync.Map
-
 // Open returns the content that h stands for.
 func (h Handle) Open() (*Content, error) {
-	c := &Content{Path: h.Path, Key: h.Key, Digest: h.Digest, label: h.Label, volume: h.Volume, baseDir: h.BaseDir}
-	var err error
-	switch known, isOpen := openPacks.Load(h.File); {
-	case c.IsLocal():
-		c.FS = os.DirFS(h.Volume)
-	case h.File == "":
-		c.FS, err = newTree(bytes.NewReader(h.Data), int64(len(h.Data)))
-	case isOpen:
-		c.FS = known.(*tree)
-	default:
-		c.FS, err = openTree(h.File, h.Digest)
-		if err == nil {
-			openPacks.Store(h.File, c.FS)
-		}
-	}
+	files, err := h.files()
 	if err != nil {
 		return nil, describe(h.Label, err)
 	}
-	return c, nil
+	c := Content{FS: files, Path: h.Path, Key: h.Key, Digest: h.Digest, label: h.Label, volume: h.Volume, baseDir: h.BaseDir}
+	return &c, nil
+}
+
+// openPacks holds the trees that handles have named, by file, since many inputs share one source.
+var openPacks sync.Map
+
+func (h Handle) files() (fs.FS, error) {
+	switch known, isOpen := openPacks.Load(h.File); {
+	case h.Volume != "":
+		return os.DirFS(h.Volume), nil
+	case h.File == "":
+		return newTree(bytes.NewReader(h.Data), int64(len(h.Data)))
+	case isOpen:
+		return known.(*tree), nil
+	}
+	file, err := os.Open(h.File)
+	if err != nil {
+		return nil, err
+	}
+	t, err := treeIn(file, h.Digest)
+	if err != nil {
+		return nil, errors.Join(err, file.Close())
+	}
+	openPacks.Store(h.File, t)
+	return t, nil
 }

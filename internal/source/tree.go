@@ -54,26 +54,17 @@ func newTree(pack io.ReaderAt, size int64) (*tree, error) {
 
 func isLink(f *zip.File) bool { return f.Mode()&fs.ModeSymlink != 0 }
 
-func treeIn(file *os.File) (*tree, error) {
+// treeIn returns the pack in a file, and goes on reading from it. It does not check the digest.
+func treeIn(file *os.File, digest string) (*tree, error) {
 	info, err := file.Stat()
 	if err != nil {
 		return nil, err
 	}
-	return newTree(file, info.Size())
-}
-
-// openTree opens the pack in a file, and goes on reading from it. It does not check the digest.
-func openTree(name, digest string) (*tree, error) {
-	file, err := os.Open(name)
+	t, err := newTree(file, info.Size())
 	if err != nil {
 		return nil, err
 	}
-	t, err := treeIn(file)
-	if err != nil {
-		_ = file.Close()
-		return nil, err
-	}
-	t.file, t.digest = name, digest
+	t.file, t.digest = file.Name(), digest
 	return t, nil
 }
 

@@ -4,8 +4,11 @@ import (
 	"encoding/gob"
 	"io"
 	"os"
+	"runtime/debug"
 	"time"
 )
+
+const gcPercent = 200
 
 // Parent is a child's end of the conversation.
 type Parent struct {
@@ -28,6 +31,8 @@ func Serve(role string, serve func(*Parent)) {
 	p := &Parent{gob.NewDecoder(messages), gob.NewEncoder(os.Stdout)}
 	var limits Limits
 	p.Receive(&limits)
+	// A child keeps little from one input to the next, so by default it would collect far too often.
+	debug.SetGCPercent(gcPercent)
 	memory := limits.NewGauge()
 	go func() {
 		serve(p)
