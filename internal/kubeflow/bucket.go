@@ -241,7 +241,7 @@ func (s store) launcherSettings() m {
 }
 
 func asYAML(content m) string {
-	text, _ := marshalYAML(content) // It holds only JSON types.
+	text, _ := object.MarshalYAML(content) // It holds only JSON types.
 	return string(text)
 }
 

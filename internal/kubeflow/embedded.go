@@ -16,16 +16,7 @@ func (c *configuration) editJSON(field string, configMap *object.Object, key str
 }
 
 func (c *configuration) editYAML(field string, configMap *object.Object, key string, change func(content m)) {
-	c.editFile(field, configMap, key, func(text []byte, into any) error { return yaml.Unmarshal(text, into) }, marshalYAML, change)
-}
-
-// marshalYAML keeps the control characters that the library's own Marshal folds or refuses.
-func marshalYAML(value any) ([]byte, error) {
-	text, err := object.MarshalForYAML(value)
-	if err != nil {
-		return nil, err
-	}
-	return yaml.JSONToYAML(text)
+	c.editFile(field, configMap, key, func(text []byte, into any) error { return yaml.Unmarshal(text, into) }, object.MarshalYAML, change)
 }
 
 // editFile changes a file in a ConfigMap as data, so that no value can turn into syntax.

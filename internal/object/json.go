@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"unicode/utf8"
+
+	"sigs.k8s.io/yaml"
 )
 
 // MarshalForYAML returns JSON that a YAML parser reads as the same value, as the API server's does in an apply.
@@ -29,4 +31,13 @@ func MarshalForYAML(value any) ([]byte, error) {
 
 func needsEscape(r rune) bool {
 	return r >= 0x7f && r <= 0x9f || r == 0xfeff || r == 0xfffe || r == 0xffff
+}
+
+// MarshalYAML is the Marshal of sigs.k8s.io/yaml, but for keeping those characters.
+func MarshalYAML(value any) ([]byte, error) {
+	text, err := MarshalForYAML(value)
+	if err != nil {
+		return nil, err
+	}
+	return yaml.JSONToYAML(text)
 }

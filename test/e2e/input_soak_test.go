@@ -126,7 +126,11 @@ func TestSoakEveryLimitHoldsInOneGigabyte(t *testing.T) {
 			}
 			p.write("d40/kustomization.yaml", "namePrefix: a")
 		})},
-		{"entries of a build", "the limit", asKustomization("", wideThing("a", 450_000)+"---\n"+wideThing("b", 450_000))},
+		{"entries of a build", memory, with(asKustomization("bases: ["+times(20, "THIS.yaml,")+"]", thing), func(p *project) {
+			for i := range 20 {
+				p.write(fmt.Sprintf("in/%d.yaml", i), wideThing(fmt.Sprint("b", i), 450_000))
+			}
+		})},
 		{"objects of a build", "the limit", asKustomization("", times(50_000, "{apiVersion: v1, kind: A, metadata: {name: aTHIS}}\n---\n"))},
 		{"large kustomization", "the limit", asKustomization("commonAnnotations: {a: ["+strings.Repeat("a,", 5_000_000)+"]}", thing)},
 		{"patch for every object", memory, with(asKustomization("patches: [{path: p.yaml, target: {kind: Thing}}]",

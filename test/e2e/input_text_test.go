@@ -108,6 +108,12 @@ func TestErrorsQuoteNoSecret(t *testing.T) {
 	})
 }
 
+func TestPlanQuotesNoSecret(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, siteNamespace, secret("a", "p: {TOPSECRET}"), secret("b", "p: [TOPSECRET]"))
+	s.refuses("apply", "-o", "json").says("objects.yaml:3: Secret", "objects.yaml:5: Secret", "stringData.p").omits("TOPSEC")
+}
+
 func TestControlCharactersAreStoredAsWritten(t *testing.T) {
 	t.Parallel()
 	const written, want = `"a\u0085b\x7f\u0099\ufffe\u2028"`, "a\u0085b\x7f\u0099\ufffe\u2028"

@@ -99,7 +99,7 @@ func addToWorkflows(argo *object.Object, name string) {
 		settings = map[string]any{}
 	}
 	addOnce(edit.Map(settings, path...), name)
-	text, _ := yaml.Marshal(settings) // It holds only JSON types.
+	text, _ := object.MarshalYAML(settings) // It holds only JSON types.
 	edit.Map(argo.Object, "data")[key] = string(text)
 }
 

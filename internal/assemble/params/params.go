@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"sigs.k8s.io/kustomize/api/konfig"
-	"sigs.k8s.io/yaml"
 
 	"github.com/kfctl/kfctl/internal/object"
 	"github.com/kfctl/kfctl/internal/object/edit"
@@ -190,9 +189,7 @@ func (r *reader) note(configMap, key, preset string) (value string, differs bool
 }
 
 func (r *reader) replace(file *source.Content, content map[string]any) {
-	// sigs.k8s.io/yaml's own Marshal would fold or refuse some control characters.
-	text, _ := object.MarshalForYAML(content) // It was read from YAML.
-	r.found.Files[file.Path], _ = yaml.JSONToYAML(text)
+	r.found.Files[file.Path], _ = object.MarshalYAML(content) // It was read from YAML.
 }
 
 func read(file *source.Content) []byte {

@@ -8,8 +8,6 @@ import (
 	"html/template"
 	"strings"
 
-	"sigs.k8s.io/yaml"
-
 	"github.com/kfctl/kfctl/internal/engine/apply"
 	"github.com/kfctl/kfctl/internal/fault"
 	"github.com/kfctl/kfctl/internal/object"
@@ -71,10 +69,7 @@ func spell(value any) string {
 			return value
 		}
 	}
-	text, err := object.MarshalForYAML(value)
-	if err == nil {
-		text, err = yaml.JSONToYAML(text)
-	}
+	text, err := object.MarshalYAML(value)
 	if err != nil {
 		return fmt.Sprint(value)
 	}

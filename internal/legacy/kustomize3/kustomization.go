@@ -42,11 +42,7 @@ func encodeKustomization(k *types.Kustomization) ([]byte, error) {
 	} else {
 		k.Kind = types.KustomizationKind
 	}
-	text, err := object.MarshalForYAML(k)
-	if err != nil {
-		return nil, err
-	}
-	return yaml.JSONToYAML(text)
+	return object.MarshalYAML(k)
 }
 
 // imageTransformer sets an image as `images:` used to: in every list of containers, and in the given fields.

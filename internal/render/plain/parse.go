@@ -49,7 +49,7 @@ func Check(file string, text []byte) error {
 		if isSecret(root) {
 			expected = typeOf(root)
 		}
-		d.checkSecret(root, false)
+		d.checkSecret(root, isScalar)
 		d.value(root, expected, 0)
 	})
 }
@@ -71,7 +71,7 @@ func Settings[T any](file string, text []byte) (content map[string]any, err erro
 // FromNode converts an object that kustomize built. As there, `yes` and `no` are text unless the field is a boolean.
 func FromNode(file string, node *yaml.Node) (map[string]any, error) {
 	d := &decoder{file: file, isBuilt: true}
-	d.checkSecret(node, false)
+	d.checkSecret(node, isScalar)
 	content, _ := d.value(node, typeOf(node), 0).(map[string]any)
 	return content, d.faults.Err()
 }
@@ -121,7 +121,8 @@ func (d *decoder) eachObject(root *yaml.Node, visit func(*yaml.Node, map[string]
 			d.fail(written, "this is not a Kubernetes object").WithCure("every document needs apiVersion, kind and metadata")
 		default:
 			d.objectBytes = 0
-			d.checkSecret(node, false)
+			// In a manifest, a value that is not text is left for the plan, which reports it with all other faults.
+			d.checkSecret(node, func(value *yaml.Node) bool { return !d.isGenerated || isScalar(value) })
 			if content, ok := d.value(node, typeOf(node), 0).(map[string]any); ok {
 				visit(written, content)
 			}

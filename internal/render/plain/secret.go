@@ -24,7 +24,7 @@ func CheckSecret(where string, o *object.Object) error {
 		return err
 	}
 	d := &decoder{file: where, isBuilt: true}
-	d.checkSecret(&node, true)
+	d.checkSecret(&node, func(value *yaml.Node) bool { return value.ShortTag() == "!!str" || yamlfile.IsNull(value) })
 	return d.faults.Err()
 }
 
@@ -32,9 +32,12 @@ func isSecret(node *yaml.Node) bool {
 	return yamlfile.Text(node, "kind") == "Secret" && yamlfile.Text(node, "apiVersion") == "v1"
 }
 
+// isScalar accepts a number too, since the decoder reads it as text.
+func isScalar(value *yaml.Node) bool { return value.Kind == yaml.ScalarNode }
+
 // checkSecret reports a malformed Secret before any library does, since their messages quote the values.
-// Unless isTyped says that the values have their final types, a number counts as text.
-func (d *decoder) checkSecret(node *yaml.Node, isTyped bool) {
+// Accepts says which values may stay.
+func (d *decoder) checkSecret(node *yaml.Node, accepts func(value *yaml.Node) bool) {
 	if !isSecret(node) {
 		return
 	}
@@ -60,7 +63,7 @@ func (d *decoder) checkSecret(node *yaml.Node, isTyped bool) {
 				// Such a key often has the value stuck to it.
 				d.fail(key, "%s: a key of %s has more than letters, digits, dots, dashes and underscores", secret, field).
 					WithCure("write `key: value`, with a space after the colon")
-			case value.Kind != yaml.ScalarNode, isTyped && value.ShortTag() != "!!str" && !yamlfile.IsNull(value):
+			case !accepts(value):
 				d.fail(key, "%s: %s.%s must be text", secret, field, key.Value).
 					WithCure("put the value in quotes; in a chart's template, add `| quote`")
 			}
