@@ -141,7 +141,8 @@ func abridge(text string) string {
 
 func (d *decoder) decodeList(n *yaml.Node, v reflect.Value, path string) {
 	if n.Kind != yaml.SequenceNode {
-		d.fail(n, path, "must be a list, not %s", describe(n)).WithCure("Write it as [a, b], or one item a line after a dash.")
+		d.fail(n, path, "must be a list, not %s", describe(n)).
+			WithCure("Write it as [a, b], or one item a line after a dash.")
 		return
 	}
 	v.Set(reflect.MakeSlice(v.Type(), len(n.Content), len(n.Content)))
@@ -198,7 +199,8 @@ func (d *decoder) decodeStruct(n *yaml.Node, v reflect.Value, path string) {
 			d.decode(e.value, v.FieldByIndex(fields[i].index), at)
 			continue
 		}
-		unknown := d.fail(e.key, join(path, abridge(e.key.Value)), "unknown field").WithCure("%s", fault.Suggest(e.key.Value, names))
+		unknown := d.fail(e.key, join(path, abridge(e.key.Value)), "unknown field").
+			WithCure("%s", fault.Suggest(e.key.Value, names))
 		if strings.Contains(e.key.Value, "\u00a0") {
 			unknown.Cure = "The line has a no-break space: type plain spaces there."
 		}
@@ -239,7 +241,8 @@ func (d *decoder) entries(n *yaml.Node, path string) []entry {
 			case yamlfile.IsMergeKey(key):
 				queue = append(queue, value)
 			case key.Kind != yaml.ScalarNode:
-				d.fail(key, path, "has %s as a key", describe(key)).WithCure("Put text that starts with { or [ in quotes.")
+				d.fail(key, path, "has %s as a key", describe(key)).
+					WithCure("Put text that starts with { or [ in quotes.")
 			case !repeated:
 				seen[key.Value] = key.Line
 				out = append(out, entry{key, value})

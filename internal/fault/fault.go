@@ -33,7 +33,8 @@ type Fault struct {
 // New returns an error-level fault. A %w in format keeps its cause. Passwords and tokens in URLs are masked.
 func New(where, format string, args ...any) *Fault {
 	err := fmt.Errorf(format, args...)
-	return &Fault{Severity: Error, Where: hideInURLs(where), Problem: hideInURLs(err.Error()), cause: errors.Unwrap(err)}
+	where, problem := hideInURLs(where), hideInURLs(err.Error())
+	return &Fault{Severity: Error, Where: where, Problem: problem, cause: errors.Unwrap(err)}
 }
 
 // Warn returns a fault that does not stop a run.

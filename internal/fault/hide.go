@@ -18,7 +18,7 @@ const shortestSecret = 4
 var (
 	passwordPattern = regexp.MustCompile(`(://[^/\s@:]*:)[^/\s]*@`)
 	tokenPattern    = regexp.MustCompile(
-		`(?i)([?&][\w.-]*(?:token|secret|pass|pwd|key|sig|credential|auth)[\w.-]*=)[^&\s"'` + "`" + `]*[^&\s"':,.` + "`]")
+		`(?i)([?&][\w.-]*(?:token|secret|pass|pwd|key|sig|credential|auth)[\w.-]*=)[^&\s"'\x60]*[^&\s"'\x60:,.]`)
 	quotedPattern = regexp.MustCompile("\"(?:[^\"\\\\\n]|\\\\.)*\"|'[^'\n]*'|`[^`\n]*`")
 )
 

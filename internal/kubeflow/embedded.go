@@ -16,7 +16,8 @@ func (c *configuration) editJSON(field string, configMap *object.Object, key str
 }
 
 func (c *configuration) editYAML(field string, configMap *object.Object, key string, change func(content m)) {
-	c.editFile(field, configMap, key, func(text []byte, into any) error { return yaml.Unmarshal(text, into) }, object.MarshalYAML, change)
+	decode := func(text []byte, into any) error { return yaml.Unmarshal(text, into) }
+	c.editFile(field, configMap, key, decode, object.MarshalYAML, change)
 }
 
 // editFile changes a file in a ConfigMap as data, so that no value can turn into syntax.

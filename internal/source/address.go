@@ -87,7 +87,8 @@ func parse(text string) (address, error) {
 		err = errors.New("the address has an empty, `.` or `..` part")
 	}
 	if err != nil {
-		return address{}, fault.New(Redact(text), "%w", err).WithCure("docs/sources.md lists the forms that an address may have")
+		return address{}, fault.New(Redact(text), "%w", err).
+			WithCure("docs/sources.md lists the forms that an address may have")
 	}
 	return a, nil
 }

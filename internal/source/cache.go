@@ -171,7 +171,8 @@ func (c cache) unwritable(err error) error {
 	if cause, ok := errors.AsType[syscall.Errno](err); ok {
 		err = cause
 	}
-	return fault.New(c.dir, "cannot write to the cache: %w", err).WithCure("make room there, make it writable, or set XDG_CACHE_HOME to another folder")
+	return fault.New(c.dir, "cannot write to the cache: %w", err).
+		WithCure("make room there, make it writable, or set XDG_CACHE_HOME to another folder")
 }
 
 func discard(file *os.File) {

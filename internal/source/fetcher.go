@@ -182,17 +182,18 @@ func (f *Fetcher) once(key string, fetch func() (*tree, error)) (*tree, error) {
 
 // obtain applies the lock: pinned content comes from the cache if it can, and anything else must match its pin.
 func (f *Fetcher) obtain(ctx context.Context, remote Remote) (*tree, error) {
+	where := Redact(remote.Key)
 	pin, isPinned := f.pins[remote.Key]
 	updating := f.options.Update != nil && f.options.Update(remote.Key)
 	if !isPinned && f.options.Locked {
-		return nil, fault.New(Redact(remote.Key), "app.lock has no digest for this source, and --locked forbids adding one").
+		return nil, fault.New(where, "app.lock has no digest for this source, and --locked forbids adding one").
 			WithCure("run `kfctl lock` and commit app.lock")
 	}
 	if isPinned && !updating {
 		if t, err := f.cache.open(pin); err == nil {
 			return t, nil
 		} else if errors.Is(err, errCorrupt) {
-			f.options.Report.Notify(fault.Note(Redact(remote.Key), "its copy in the cache is corrupt, and is fetched again"))
+			f.options.Report.Notify(fault.Note(where, "its copy in the cache is corrupt, and is fetched again"))
 		}
 	}
 	var t *tree
@@ -201,7 +202,7 @@ func (f *Fetcher) obtain(ctx context.Context, remote Remote) (*tree, error) {
 		return err
 	})
 	if f.options.Offline && errors.Is(err, errAbsent) && updating {
-		return nil, fault.New(Redact(remote.Key), "it cannot be updated with --offline, unless a mirror folder has it")
+		return nil, fault.New(where, "it cannot be updated with --offline, unless a mirror folder has it")
 	}
 	if f.options.Offline && errors.Is(err, errAbsent) && !isPinned {
 		if last, cacheErr := f.cache.open(f.cache.lastSeen(remote.Key).Digest); cacheErr == nil {
@@ -214,10 +215,10 @@ func (f *Fetcher) obtain(ctx context.Context, remote Remote) (*tree, error) {
 	if isPinned && t.digest != pin && (!updating || f.options.Locked) {
 		// A part of an address names a source too, so the command can do without a token.
 		name := remote.Key
-		if Redact(name) != name {
+		if where != name {
 			name, _, _ = strings.Cut(name, "?")
 		}
-		return nil, fault.New(Redact(remote.Key), "its content has changed: app.lock has %s, and it is now %s", pin, t.digest).
+		return nil, fault.New(where, "its content has changed: app.lock has %s, and it is now %s", pin, t.digest).
 			WithCure("if you trust the change, accept it with `kfctl lock --update %s`", shellWord(name))
 	}
 	return t, nil
@@ -228,7 +229,7 @@ var errAbsent = errors.New("missing")
 
 // locate has fetch read from the mirror if there is one, else from the source's own host.
 func (f *Fetcher) locate(remote Remote, fetch func(opener) error) error {
-	mirror := f.options.Mirror
+	mirror, where := f.options.Mirror, Redact(remote.Key)
 	if !fs.ValidPath(remote.MirrorPath) {
 		return errors.New("the address has an empty, `.` or `..` part")
 	}
@@ -240,15 +241,18 @@ func (f *Fetcher) locate(remote Remote, fetch func(opener) error) error {
 		case !errors.Is(err, fs.ErrNotExist):
 			return describe(place, err)
 		case !isLoopback(remote.MirrorPath) || f.options.Offline:
-			missing := fault.New(Redact(remote.Key), "%w from the mirror: there is no %s", errAbsent, Redact(place))
+			missing := fault.New(where, "%w from the mirror: there is no %s", errAbsent, Redact(place))
 			if _, err := os.Stat(mirror); err != nil && !IsRemote(mirror) && !strings.HasPrefix(mirror, "file:") {
-				return fault.New(mirror, "the mirror folder cannot be read: %w", errors.Unwrap(err)).WithCure("correct --mirror or KFCTL_MIRROR")
+				return fault.New(mirror, "the mirror folder cannot be read: %w", errors.Unwrap(err)).
+					WithCure("correct --mirror or KFCTL_MIRROR")
 			}
-			return missing.WithCure("put the file there (`kfctl bundle` writes all that an app needs), or run without --mirror and KFCTL_MIRROR")
+			return missing.WithCure("put the file there (`kfctl bundle` writes all that an app needs), " +
+				"or run without --mirror and KFCTL_MIRROR")
 		}
 	}
 	if f.options.Offline {
-		return fault.New(Redact(remote.Key), "%w from the cache, and --offline forbids fetching it", errAbsent).WithCure("run once without --offline, or name a folder from `kfctl bundle` with --mirror")
+		return fault.New(where, "%w from the cache, and --offline forbids fetching it", errAbsent).
+			WithCure("run once without --offline, or name a folder from `kfctl bundle` with --mirror")
 	}
 	return fetch(remote.opener())
 }

@@ -34,7 +34,8 @@ var (
 func gitOpener(a address) opener {
 	return func(ctx context.Context, _ string) (*stream, error) {
 		if _, err := exec.LookPath("git"); err != nil {
-			return nil, fault.New(a.key, "fetching it needs the git program").WithCure("install git, or use the URL of an archive")
+			return nil, fault.New(a.key, "fetching it needs the git program").
+				WithCure("install git, or use the URL of an archive")
 		}
 		dir, err := os.MkdirTemp("", "kfctl-git-")
 		if err != nil {

@@ -32,7 +32,8 @@ func (h Handle) Open() (*Content, error) {
 	if err != nil {
 		return nil, describe(h.Label, err)
 	}
-	c := Content{FS: files, Path: h.Path, Key: h.Key, Digest: h.Digest, label: h.Label, volume: h.Volume, baseDir: h.BaseDir}
+	c := Content{FS: files, Path: h.Path, Key: h.Key, Digest: h.Digest,
+		label: h.Label, volume: h.Volume, baseDir: h.BaseDir}
 	return &c, nil
 }
 

@@ -66,7 +66,8 @@ func (f *Fetcher) WriteMirror(dir string) ([]Mirrored, error) {
 		source := used[key]
 		digest := source.tree.digest
 		if other, taken := digestAt[source.mirrorPath]; taken && other != digest {
-			return nil, fault.New(Redact(key), "another source with other content has the same place in a mirror, %s", Redact(source.mirrorPath)).
+			return nil, fault.New(Redact(key), "another source with other content has the same place in a mirror, %s",
+				Redact(source.mirrorPath)).
 				WithCure("use one address for both")
 		}
 		digestAt[source.mirrorPath] = digest
@@ -81,7 +82,8 @@ func (f *Fetcher) WriteMirror(dir string) ([]Mirrored, error) {
 		if err != nil {
 			return nil, err
 		}
-		written = append(written, Mirrored{Source: Redact(key), Digest: digest, Path: Redact(source.mirrorPath), Bytes: int64(data.Len())})
+		written = append(written, Mirrored{Source: Redact(key), Digest: digest,
+			Path: Redact(source.mirrorPath), Bytes: int64(data.Len())})
 	}
 	return written, nil
 }

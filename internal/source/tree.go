@@ -42,7 +42,9 @@ func newTree(pack io.ReaderAt, size int64) (*tree, error) {
 		}
 		f.Name, byName[name] = strings.TrimPrefix(name, archive.Comment), f
 	}
-	archive.File = slices.SortedFunc(maps.Values(byName), func(a, b *zip.File) int { return strings.Compare(a.Name, b.Name) })
+	// The reader builds its file system from this list, when that is first used.
+	archive.File = slices.Collect(maps.Values(byName))
+	slices.SortFunc(archive.File, func(a, b *zip.File) int { return strings.Compare(a.Name, b.Name) })
 	t := &tree{zip: archive, links: map[string]string{}, isSingle: archive.Comment == singleMark}
 	for _, f := range archive.File {
 		if isLink(f) {

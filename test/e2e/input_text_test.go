@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
-	"os/exec"
 	"strings"
 	"testing"
 
@@ -158,7 +157,7 @@ func TestOutputToAFullDiskFails(t *testing.T) {
 		cmd := s.command(strings.Fields(line)...)
 		cmd.Stdout, cmd.Stderr = full, &stderr
 		err := cmd.Run()
-		if exit, ok := err.(*exec.ExitError); !ok || exit.ExitCode() != 1 || strings.Count(stderr.String(), "no space left") != 1 { //nolint:errorlint // Run does not wrap it
+		if cmd.ProcessState.ExitCode() != 1 || strings.Count(stderr.String(), "no space left") != 1 {
 			t.Errorf("kfctl %s: %v: %s", line, err, &stderr)
 		}
 	}

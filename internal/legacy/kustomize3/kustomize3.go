@@ -45,12 +45,15 @@ type builder struct {
 	envOrders map[string]envOrders
 }
 
-func newBuilder(ctx context.Context, fetcher *source.Fetcher, a *app.App, def *kfdef.KfDef, memory budget.Gauge) (*builder, error) {
+func newBuilder(ctx context.Context, fetcher *source.Fetcher, a *app.App, def *kfdef.KfDef,
+	memory budget.Gauge,
+) (*builder, error) {
 	disk, err := fetcher.Fetch(ctx, a.Dir, a.Dir)
 	if err != nil {
 		return nil, err
 	}
-	b := &builder{app: a, def: def, memory: memory, envOrders: map[string]envOrders{}, folders: Folders{}, Result: Result{Params: map[string]map[string]string{}}}
+	b := &builder{app: a, def: def, memory: memory, envOrders: map[string]envOrders{}, folders: Folders{},
+		Result: Result{Params: map[string]map[string]string{}}}
 	b.view = &view{disk: disk, copies: map[string]*copied{}, repo: repos(ctx, fetcher, a, def, disk)}
 	return b, b.each(b.prepare)
 }

@@ -74,7 +74,8 @@ func load(fetch fetchFunc, where Chart, parent *source.Content, depth int) (*cha
 			return nil, fault.New(content.String(), "its dependency %s is not in charts/, and has no repository's URL", dependency.Name).
 				WithCure("run `helm dependency build`, or put the URL in Chart.yaml")
 		}
-		subchart, err := load(fetch, Chart{dependency.Name, dependency.Repository, lockedVersion(loaded, dependency)}, content, depth+1)
+		wanted := Chart{dependency.Name, dependency.Repository, lockedVersion(loaded, dependency)}
+		subchart, err := load(fetch, wanted, content, depth+1)
 		if err != nil {
 			return nil, err
 		}

@@ -19,7 +19,8 @@ import (
 // that Helm would look up in the cluster. It returns a digest of all that does not differ.
 func (r Release) markRandom(objects, again []*object.Object) (digest string, err error) {
 	if len(objects) != len(again) {
-		return "", r.fault("it gives other objects each time that it is rendered").WithCure("set the values that it picks at random")
+		return "", r.fault("it gives other objects each time that it is rendered").
+			WithCure("set the values that it picks at random")
 	}
 	var faults fault.List
 	stable, keepsData := sha256.New(), slices.ContainsFunc(objects, holdsData)
@@ -32,7 +33,8 @@ func (r Release) markRandom(objects, again []*object.Object) (digest string, err
 			other.SetName(name)
 		}
 		if o.ID() != other.ID() {
-			faults.Add(fault.New(o.Where(), "its name is different each time that the chart is rendered").WithCure("set the value that names it"))
+			faults.Add(fault.New(o.Where(), "its name is different each time that the chart is rendered").
+				WithCure("set the value that names it"))
 			continue
 		}
 		o.FoldStringData()

@@ -79,7 +79,8 @@ func (l loader) fromRepository(ctx context.Context, where Chart) (*source.Conten
 			}
 			data, err := l.download(ctx, address.String())
 			if sum := fmt.Sprintf("%x", sha256.Sum256(data)); err == nil && entry.Digest != "" && sum != strings.TrimPrefix(entry.Digest, "sha256:") {
-				err = fault.New(source.Redact(address.String()), "its digest is %s, and the repository's index says %s", sum, entry.Digest)
+				err = fault.New(source.Redact(address.String()),
+					"its digest is %s, and the repository's index says %s", sum, entry.Digest)
 			}
 			return io.NopCloser(bytes.NewReader(data)), err
 		},
@@ -101,7 +102,8 @@ func (l loader) download(ctx context.Context, address string) ([]byte, error) {
 func (l loader) findInIndex(ctx context.Context, address string, where Chart) (indexEntry, error) {
 	text, err := l.download(ctx, address)
 	if err == nil && yamlfile.Entries(text) > maxIndexEntries {
-		err = fault.New(source.Redact(address), "the index has more than the limit of %d entries", maxIndexEntries).WithCure("name the chart's .tgz by its URL instead")
+		err = fault.New(source.Redact(address), "the index has more than the limit of %d entries", maxIndexEntries).
+			WithCure("name the chart's .tgz by its URL instead")
 	}
 	if err != nil {
 		return indexEntry{}, err
@@ -135,7 +137,8 @@ func choose(chart string, versions []string, wanted string) (string, error) {
 	for _, version := range sorted[:min(len(sorted), versionsShown)] {
 		shown = append(shown, version.Original())
 	}
-	return "", fault.New("chart "+chart, "there is no version %s", wanted).WithCure("the newest are: %s", strings.Join(shown, ", "))
+	return "", fault.New("chart "+chart, "there is no version %s", wanted).
+		WithCure("the newest are: %s", strings.Join(shown, ", "))
 }
 
 // newest returns the version that is wanted, or the highest in that range, or "".
@@ -169,7 +172,8 @@ func (l loader) fromRegistry(ctx context.Context, address, version string) (*sou
 	const anyTag = "none"
 	reference, err := name.ParseReference(strings.ReplaceAll(strings.TrimPrefix(address, ociScheme), "+", "_"), name.WithDefaultTag(anyTag))
 	if err != nil {
-		return nil, fault.New("chart", "its oci address is not of the form oci://HOST/PATH").WithCure("leave credentials to `docker login`")
+		return nil, fault.New("chart", "its oci address is not of the form oci://HOST/PATH").
+			WithCure("leave credentials to `docker login`")
 	}
 	repository, key := reference.Context(), address+":"+version
 	if reference.Identifier() != anyTag {
@@ -179,7 +183,8 @@ func (l loader) fromRegistry(ctx context.Context, address, version string) (*sou
 		Open: func(ctx context.Context) (io.ReadCloser, error) {
 			body, err := pull(repository, version, remote.WithContext(ctx), remote.WithAuthFromKeychain(authn.DefaultKeychain))
 			if _, isFault := errors.AsType[*fault.Fault](err); err != nil && !isFault {
-				err = fault.New(key, "cannot pull it: %w", err).WithCure("check the address and version; if it is private, run `docker login %s`", repository.RegistryStr())
+				err = fault.New(key, "cannot pull it: %w", err).
+					WithCure("check the address and version; if it is private, run `docker login %s`", repository.RegistryStr())
 			}
 			return body, err
 		},

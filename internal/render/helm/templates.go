@@ -31,9 +31,10 @@ func (r Release) runTemplates(c *chart.Chart, values map[string]any) (rendered o
 	if err != nil {
 		return outputs{}, err
 	}
+	options := common.ReleaseOptions{Name: r.Name, Namespace: r.Namespace, Revision: 1, IsInstall: true}
 	for i := range rendered {
 		// Templates may change their values, so each rendering gets its own.
-		scope, err := util.ToRenderValuesWithSchemaValidation(c, values, common.ReleaseOptions{Name: r.Name, Namespace: r.Namespace, Revision: 1, IsInstall: true}, capabilities, i > 0)
+		scope, err := util.ToRenderValuesWithSchemaValidation(c, values, options, capabilities, i > 0)
 		if err != nil {
 			return outputs{}, r.explain(err, c, values)
 		}
@@ -46,7 +47,8 @@ func (r Release) runTemplates(c *chart.Chart, values map[string]any) (rendered o
 		rendered[i] = map[string][]byte{}
 		for name, text := range texts {
 			if size += len(text); size > maxOutput {
-				return outputs{}, r.fault("with %s its templates give more than the limit of %d MiB", name, maxOutput>>20).
+				return outputs{}, r.fault("with %s its templates give more than the limit of %d MiB",
+					name, maxOutput>>20).
 					WithCure("look for a loop or a `repeat` that runs too often")
 			}
 			rendered[i][name] = []byte(text)
@@ -79,7 +81,8 @@ func (r Release) capabilities(c *chart.Chart) (*common.Capabilities, error) {
 	case c.Metadata.Type == "library":
 		return nil, r.fault("it is a library chart, which cannot be installed")
 	case wanted != "" && !chartutil.IsCompatibleRange(wanted, version.String()):
-		return nil, r.fault("it wants Kubernetes %s, and is rendered for %s", wanted, version).WithCure("set helm.kubeVersion to your cluster's version")
+		return nil, r.fault("it wants Kubernetes %s, and is rendered for %s", wanted, version).
+			WithCure("set helm.kubeVersion to your cluster's version")
 	}
 	return capabilities, nil
 }

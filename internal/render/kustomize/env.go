@@ -43,7 +43,8 @@ func checkEnv(name string, data []byte, isSecret bool) (err error) {
 		case !utf8.ValidString(v.Key + v.Value):
 			err = fault.New(where, "the line is not UTF-8 text").WithCure("save the file as UTF-8")
 		case strings.ContainsAny(v.Key, " \t"):
-			err = fault.New(where, "the key has a space or a tab in it").WithCure("write KEY=VALUE, with no `export` and no space before the equals sign")
+			err = fault.New(where, "the key has a space or a tab in it").
+				WithCure("write KEY=VALUE, with no `export` and no space before the equals sign")
 		// Such a line is often a value, or the rest of one, and plans would show it as a key.
 		case isSecret && (v.Bare || !plain.IsDataKey(v.Key)):
 			err = fault.New(where, "the line is not KEY=VALUE").

@@ -71,9 +71,10 @@ const (
 )
 
 func newBuild(files *view.View, options Options) *build {
-	return &build{FileSystem: filesys.MakeFsInMemory(), files: files, options: options, secretFiles: map[view.Place]bool{},
+	return &build{FileSystem: filesys.MakeFsInMemory(), files: files, options: options,
 		mounts: map[int]string{}, aliases: map[string]view.Place{}, generated: map[string]func() []byte{},
-		roles: map[view.Place]role{}, parents: map[view.Place]view.Place{}, origins: origins{}}
+		roles: map[view.Place]role{}, parents: map[view.Place]view.Place{}, origins: origins{},
+		secretFiles: map[view.Place]bool{}}
 }
 
 func (b *build) fail(err error) error {

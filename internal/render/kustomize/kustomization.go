@@ -56,5 +56,6 @@ func invalidKustomization(name string, text []byte, err error) error {
 		tag, _, _ := strings.Cut(field.Tag.Get("json"), ",")
 		known = append(known, tag)
 	}
-	return fault.New(lineOf(name, text, match[1]+":"), "a kustomization has no field %q", match[1]).WithCure("%s", fault.DidYouMean(match[1], known))
+	return fault.New(lineOf(name, text, match[1]+":"), "a kustomization has no field %q", match[1]).
+		WithCure("%s", fault.DidYouMean(match[1], known))
 }

@@ -89,7 +89,8 @@ func referencesOf(k *types.Kustomization) []reference {
 	var references []reference
 	add := func(use role, name *string) {
 		if *name != "" {
-			references = append(references, reference{name: *name, role: use, set: func(to string) { *name = to }})
+			set := func(to string) { *name = to }
+			references = append(references, reference{name: *name, role: use, set: set})
 		}
 	}
 	addAll := func(use role, lists ...[]string) {
@@ -103,7 +104,8 @@ func referencesOf(k *types.Kustomization) []reference {
 		addAll(asEnv, args.EnvSources)
 		for i, entry := range args.FileSources {
 			if key, name, found := strings.Cut(entry, "="); found {
-				references = append(references, reference{name: name, role: asBytes, set: func(to string) { args.FileSources[i] = key + "=" + to }})
+				set := func(to string) { args.FileSources[i] = key + "=" + to }
+				references = append(references, reference{name: name, role: asBytes, set: set})
 			} else {
 				add(asBytes, &args.FileSources[i])
 			}
@@ -112,7 +114,8 @@ func referencesOf(k *types.Kustomization) []reference {
 	addAll(asManifest, k.Resources, k.Components)
 	addAll(asYAML, k.Crds, k.Configurations, k.Generators, k.Transformers, k.Validators)
 	for i, patch := range k.PatchesStrategicMerge { //nolint:staticcheck // deprecated, and in wide use
-		references = append(references, reference{name: string(patch), role: asYAML, set: func(to string) { k.PatchesStrategicMerge[i] = types.PatchStrategicMerge(to) }}) //nolint:staticcheck // as above
+		set := func(to string) { k.PatchesStrategicMerge[i] = types.PatchStrategicMerge(to) } //nolint:staticcheck // as above
+		references = append(references, reference{name: string(patch), role: asYAML, set: set})
 	}
 	for _, patches := range [][]types.Patch{k.Patches, k.PatchesJson6902} { //nolint:staticcheck // as above
 		for i := range patches {
@@ -136,7 +139,8 @@ func referencesOf(k *types.Kustomization) []reference {
 		references[i].isSecret = true
 	}
 	if name := k.OpenAPI["path"]; name != "" {
-		references = append(references, reference{name: name, role: asYAML, set: func(to string) { k.OpenAPI["path"] = to }})
+		set := func(to string) { k.OpenAPI["path"] = to }
+		references = append(references, reference{name: name, role: asYAML, set: set})
 	}
 	return references
 }
@@ -178,7 +182,8 @@ func (b *build) follow(dir view.Place, ref reference) error {
 	case isDir && ref.role != asManifest && ref.role != asYAML:
 		return fault.New(b.files.Name(written), "it is a folder, and a file is needed")
 	case isDir && !b.hasKustomization(target):
-		return fault.New(b.files.Name(written), "the folder has no kustomization.yaml").WithCure("add one, or name its files one by one")
+		return fault.New(b.files.Name(written), "the folder has no kustomization.yaml").
+			WithCure("add one, or name its files one by one")
 	case isDir:
 		if isRemote {
 			ref.set(strings.Repeat("../", strings.Count(b.virtual(dir), "/")) + b.virtual(target)[1:])

@@ -18,7 +18,8 @@ func checkLiterals(file string, text []byte, k *types.Kustomization) error {
 		for i, literal := range generator.LiteralSources {
 			if key, _, found := strings.Cut(literal, "="); !found || !plain.IsDataKey(key) {
 				where := lineOf(file, text, literal)
-				faults.Add(fault.New(where, "literal %d of the secretGenerator %s is not KEY=VALUE", i+1, generator.Name).
+				faults.Add(fault.New(where, "literal %d of the secretGenerator %s is not KEY=VALUE",
+					i+1, generator.Name).
 					WithCure("put an equals sign right after the key, and quotes around a literal that has a comma"))
 			}
 		}
@@ -57,7 +58,8 @@ func (s *secretValues) collect(node *yaml.Node, inSecret, inValues bool) {
 		patchesData := strings.HasPrefix(target, "/data") || strings.HasPrefix(target, "/stringData")
 		for i := 0; i+1 < len(node.Content); i += 2 {
 			key := node.Content[i].Value
-			holdsValues := key == "stringData" || inSecret && (key == "data" || key == "literals") || patchesData && key == "value"
+			holdsValues := key == "stringData" || inSecret && (key == "data" || key == "literals") ||
+				patchesData && key == "value"
 			s.collect(node.Content[i+1], inSecret || key == "secretGenerator", inValues || holdsValues)
 		}
 	case node.Kind == yaml.SequenceNode:

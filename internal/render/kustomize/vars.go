@@ -66,7 +66,8 @@ func (v *Vars) probe() []byte {
 	for name, mention := range v.Values {
 		annotations[name] = "=" + mention // stays text, whatever the var's type
 	}
-	text, _ := object.MarshalForYAML(newProbe(map[string]any{"name": "probe", "annotations": annotations})) // strings always marshal
+	probe := newProbe(map[string]any{"name": "probe", "annotations": annotations})
+	text, _ := object.MarshalForYAML(probe) // Strings always marshal.
 	return text
 }
 

@@ -42,7 +42,8 @@ func (d *decoder) where(node *yaml.Node) string {
 }
 
 func (d *decoder) stop(node *yaml.Node, format string, args ...any) {
-	d.fail(node, format, args...).WithCure("if it has aliases, look for one that multiplies or contains itself; else split it")
+	d.fail(node, format, args...).
+		WithCure("if it has aliases, look for one that multiplies or contains itself; else split it")
 	d.stopped = true
 }
 
@@ -99,11 +100,13 @@ func (d *decoder) mapping(node *yaml.Node, expected reflect.Type, depth int) any
 			continue
 		}
 		if key.Kind != yaml.ScalarNode {
-			d.fail(key, "a key must be text").WithCure("quote a value that starts with `{`; a template must be filled in first")
+			d.fail(key, "a key must be text").
+				WithCure("quote a value that starts with `{`; a template must be filled in first")
 			continue
 		}
 		if _, isDuplicate := content[key.Value]; isDuplicate && !d.isGenerated {
-			d.fail(key, "the key %q appears twice in one mapping", key.Value).WithCure("keep one, or put `---` between two objects")
+			d.fail(key, "the key %q appears twice in one mapping", key.Value).
+				WithCure("keep one, or put `---` between two objects")
 		}
 		if fields != nil {
 			valueType = d.fieldType(key, fields)

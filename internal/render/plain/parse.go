@@ -118,7 +118,8 @@ func (d *decoder) eachObject(root *yaml.Node, visit func(*yaml.Node, map[string]
 				pending = append(pending, withListType(items.Content[i], node))
 			}
 		case node.Kind != yaml.MappingNode:
-			d.fail(written, "this is not a Kubernetes object").WithCure("every document needs apiVersion, kind and metadata")
+			d.fail(written, "this is not a Kubernetes object").
+				WithCure("every document needs apiVersion, kind and metadata")
 		default:
 			d.objectBytes = 0
 			// In a manifest, a value that is not text is left for the plan, which reports it with all other faults.

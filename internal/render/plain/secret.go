@@ -61,8 +61,8 @@ func (d *decoder) checkSecret(node *yaml.Node, accepts func(value *yaml.Node) bo
 			case yamlfile.IsMergeKey(key), key.Value == "$patch":
 			case !IsDataKey(key.Value):
 				// Such a key often has the value stuck to it.
-				d.fail(key, "%s: a key of %s has more than letters, digits, dots, dashes and underscores", secret, field).
-					WithCure("write `key: value`, with a space after the colon")
+				d.fail(key, "%s: a key of %s is not valid", secret, field).
+					WithCure("use letters, digits and -_. in a key, and put a space after its colon")
 			case !accepts(value):
 				d.fail(key, "%s: %s.%s must be text", secret, field, key.Value).
 					WithCure("put the value in quotes; in a chart's template, add `| quote`")

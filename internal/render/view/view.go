@@ -56,7 +56,8 @@ type View struct {
 
 // New returns a view of content. Overrides replace or add files, by their path in content.FS.
 func New(remotes Remotes, content *source.Content, overrides map[string][]byte) *View {
-	v := &View{remotes: remotes, sources: []*source.Content{content.Root()}, overrides: map[string][]byte{}, folders: map[string]bool{}, asked: map[Sight]bool{}}
+	v := &View{remotes: remotes, sources: []*source.Content{content.Root()},
+		overrides: map[string][]byte{}, folders: map[string]bool{}, asked: map[Sight]bool{}}
 	for name, data := range overrides {
 		v.overrides[v.resolveOverride(path.Clean(name))] = data
 	}
