@@ -13,6 +13,7 @@ func addPlanFlags(cmd *cobra.Command, opts *operate.PlanOptions) {
 	flags := cmd.Flags()
 	flags.BoolVar(&opts.Adopt, "adopt", false, "take over objects that kubectl, Helm or another app installed")
 	flags.BoolVar(&opts.Recreate, "recreate", false, "replace objects whose immutable fields change; never data")
+	flags.StringSliceVar(&opts.Rerun, "rerun", nil, "`names` of finished Jobs to run again")
 	flags.BoolVar(&opts.Retarget, "retarget", false, "move the app to another cluster than the one in app.lock")
 	flags.BoolVar(&opts.AllowDowngrade, "allow-downgrade", false, "apply an older Kubeflow than the cluster has")
 	flags.StringSliceVar(&opts.Accept, "accept", nil, "`names` of PVCs whose data may be left behind or deleted, "+

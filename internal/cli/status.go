@@ -85,7 +85,12 @@ func (s *session) printStatus(status *operate.Status) error {
 	if status.Release != "" {
 		subject = "Kubeflow " + status.Release
 	}
+	if status.Run != "" {
+		fmt.Fprintf(s.Out, "%s is changing %s now.\n", ui.Printable(status.Run), status.App)
+	}
 	switch {
+	case status.Run != "" && !status.Healthy:
+		fmt.Fprintln(s.Out, "Look again when that run has finished.")
 	case !status.Installed:
 		fmt.Fprintf(s.Out, "%s is not installed. Run `%s`.\n", status.App, s.commandLine("apply"))
 	case status.Deleting:
@@ -93,6 +98,9 @@ func (s *session) printStatus(status *operate.Status) error {
 			paint.Paint(ui.Red, "The delete of "+status.App+" is unfinished."), s.commandLine("delete"), s.commandLine("apply"))
 	case status.UpgradingFrom != "":
 		fmt.Fprintf(s.Out, "%s Run `%s` to finish it.\n", paint.Paint(ui.Red, "The upgrade from "+status.UpgradingFrom+" to "+subject+" is unfinished."), s.commandLine("apply"))
+	case status.Unfinished != "":
+		fmt.Fprintf(s.Out, "%s Run `%s` to finish it.\n",
+			paint.Paint(ui.Red, "An apply is unfinished; "+ui.Printable(status.Unfinished)+"."), s.commandLine("apply"))
 	case !status.Healthy:
 		fmt.Fprintf(s.Out, "%s `%s` looks for the cause.\n", paint.Paint(ui.Red, subject+" is unhealthy in "+status.Cluster+"."), s.commandLine("doctor"))
 	default:

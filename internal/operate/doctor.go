@@ -7,6 +7,7 @@ import (
 
 	"github.com/kfctl/kfctl/internal/engine/check"
 	"github.com/kfctl/kfctl/internal/engine/health"
+	"github.com/kfctl/kfctl/internal/engine/inventory"
 	"github.com/kfctl/kfctl/internal/engine/plan"
 	"github.com/kfctl/kfctl/internal/fault"
 	"github.com/kfctl/kfctl/internal/gpu"
@@ -84,12 +85,24 @@ func (o *Operator) examine(ctx context.Context, opts DoctorOptions, d *Diagnosis
 		return err
 	}
 	d.Findings = append(d.Findings, planned.Faults...)
-	if inv := planned.Inventory; inv.Deleting {
-		d.Findings.Add(fault.New(o.App.Name, "a delete is unfinished").WithCure("`kfctl delete` finishes it, and `kfctl apply` installs the app again"))
-	} else if planned.Graph != nil && inv.Installed() {
-		d.Findings = append(d.Findings, health.RootCauses(ctx, planned.Plan, planned.Survey)...)
-		d.Findings.Add(pendingChanges(planned.Plan))
+	run, err := planned.Survey.Store.Holder(ctx)
+	if err != nil {
+		return err
 	}
+	var causes fault.List
+	if inv := planned.Inventory; planned.Graph != nil && inv.Installed() && !inv.Deleting {
+		causes = health.RootCauses(ctx, planned.Plan, planned.Survey)
+		if run == "" {
+			causes.Add(pendingChanges(planned.Plan))
+		}
+	}
+	unfinished := unfinishedRun(o.App.Name, run, planned.Inventory)
+	if unfinished != nil && causes.Err() != nil {
+		// It follows from the causes, and is not one more.
+		unfinished.Severity = fault.Warning
+	}
+	d.Findings.Add(unfinished)
+	d.Findings = append(d.Findings, causes...)
 	needs, err := bundle.Examine(ctx, l.observed(), func(id object.ID) bool {
 		step := planned.Step(id)
 		return step != nil && step.Live != nil && !step.Verdict(planned.Survey).Ready
@@ -107,6 +120,25 @@ func (o *Operator) examine(ctx context.Context, opts DoctorOptions, d *Diagnosis
 	return nil
 }
 
+// unfinishedRun names the run that is under way, or else what the last one has left. It agrees with Status.
+func unfinishedRun(app, run string, inv *inventory.Inventory) *fault.Fault {
+	left := health.Unfinished(inv)
+	switch {
+	case run != "":
+		f := fault.New(app, "%s is changing it now", run).WithCure("look again when that run has finished")
+		if left == "" && !inv.Deleting {
+			f.Severity = fault.Warning
+		}
+		return f
+	case inv.Deleting:
+		return fault.New(app, "a delete is unfinished").
+			WithCure("`kfctl delete` finishes it, and `kfctl apply` installs the app again")
+	case left != "":
+		return fault.New(app, "an apply is unfinished; %s", left).WithCure("`kfctl apply` finishes it")
+	}
+	return nil
+}
+
 func pendingChanges(p *plan.Plan) *fault.Fault {
 	var ids []object.ID
 	for _, step := range p.Writes() {
@@ -114,8 +146,12 @@ func pendingChanges(p *plan.Plan) *fault.Fault {
 			ids = append(ids, step.Entry.ID)
 		}
 	}
+	for _, item := range p.Removal.Delete {
+		ids = append(ids, item.ID)
+	}
 	if len(ids) == 0 {
 		return nil
 	}
-	return fault.Warn("", "the cluster differs from app.yaml in %s", object.Enumerate(ids, 3)).WithCure("`kfctl plan` shows how, and `kfctl apply` repairs it")
+	return fault.Warn("", "the cluster differs from app.yaml in %s", object.Enumerate(ids, 3)).
+		WithCure("`kfctl plan` shows how, and `kfctl apply` repairs it")
 }

@@ -23,7 +23,11 @@ type Status struct {
 	// UpgradingFrom is set while an upgrade is unfinished.
 	UpgradingFrom string `json:"upgradingFrom,omitempty"`
 	// Deleting is set while a delete is unfinished.
-	Deleting   bool                `json:"deleting,omitempty"`
+	Deleting bool `json:"deleting,omitempty"`
+	// Run names who is changing the app now.
+	Run string `json:"run,omitempty"`
+	// Unfinished says what the last apply has yet to do.
+	Unfinished string              `json:"unfinished,omitempty"`
 	Components []health.Component  `json:"components"`
 	Kept       []Change            `json:"kept"`
 	Platform   []platform.Resource `json:"platform,omitempty"`
@@ -55,7 +59,8 @@ func (o *Operator) Status(ctx context.Context, scope Scope) (*Status, error) {
 			return nil, err
 		}
 	}
-	s.Healthy = s.Installed && !s.Deleting && s.UpgradingFrom == "" && (s.GPU == nil || s.GPU.Healthy()) &&
+	s.Healthy = s.Installed && !s.Deleting && s.UpgradingFrom == "" && s.Unfinished == "" &&
+		(s.GPU == nil || s.GPU.Healthy()) &&
 		!slices.ContainsFunc(s.Components, func(c health.Component) bool { return !c.Healthy }) &&
 		!slices.ContainsFunc(s.Platform, func(r platform.Resource) bool { return r.Health == "failed" })
 	if wasStopped && !s.Installed {
@@ -76,11 +81,13 @@ func (o *Operator) readStatus(ctx context.Context, l *link, s *Status) error {
 			s.Kept = append(s.Kept, keptChange(entry))
 		}
 	}
-	if s.Installed = inv.Installed(); !s.Installed {
-		return nil
+	s.Installed = inv.Installed()
+	s.Run, err = found.Store.Holder(ctx)
+	if err != nil || !s.Installed {
+		return err
 	}
 	s.Release, s.UpgradingFrom = inv.Release, inv.UpgradingFrom
-	s.Deleting = inv.Deleting
+	s.Deleting, s.Unfinished = inv.Deleting, health.Unfinished(inv)
 	if s.Deleting {
 		return nil
 	}

@@ -38,6 +38,21 @@ func TestObjectThatSomeoneMakesDuringTheRunIsNotTaken(t *testing.T) {
 	}
 }
 
+func TestRenamedObjectGetsWhatTheOldOneHolds(t *testing.T) {
+	t.Parallel()
+	objects := func(prefix string) []string {
+		return []string{siteNamespace,
+			strings.Replace(service(prefix+"front"), "ports: [{port: 443}]", "type: NodePort, ports: [{port: 443, nodePort: 30061}]", 1),
+			reading(asKind("DaemonSet", deployment(prefix+"exporter", "a:1", "", "")), "ports: [{containerPort: 80, hostPort: 9161}]")}
+	}
+	s := newSite(t, objects("old-")...)
+	s.ok("apply")
+	s.set(objects("new-")...)
+	s.ok("plan").says("old-front", "node port 30061", "host port 9161")
+	s.ok("apply", "--yes", "--timeout", "1m").says("2 pruned")
+	s.converged()
+}
+
 func TestMakerOfAStrictWebhooksCertificateIsSent(t *testing.T) {
 	t.Parallel()
 	// The webhook spares its own backend, so nothing else holds its configuration back.

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"os"
 	"strings"
 	"testing"
 
@@ -177,6 +178,29 @@ func TestPodsRestartWhenTheirVariablesChange(t *testing.T) {
 	restarts(func() { s.ok("apply", "--yes") }, map[string]bool{"whole": true, "keyed": false})
 }
 
+func TestJobThatItsTTLRemoves(t *testing.T) {
+	t.Parallel()
+	job := func(image string) string {
+		return `{apiVersion: batch/v1, kind: Job, metadata: {name: make-cert, namespace: SITE}, spec: {ttlSecondsAfterFinished: 0,
+  template: {spec: {restartPolicy: Never, containers: [{name: main, image: "` + image + `"}]}}}}`
+	}
+	s := newSite(t, siteNamespace, job("sandbox-missing"))
+	running := s.start("apply", "-V").awaitOutput("not complete")
+	s.cluster.Delete(t, "batch/v1", "Job", s.name, "make-cert")
+	running.wait().exits(1).says("before it had finished")
+	if got := asJSON(actions(s.preview())); got != `["create Job make-cert"]` {
+		t.Errorf("it counts as done: %s", got)
+	}
+
+	s.set(siteNamespace, job("maker:1"), dependingOn("batch/namespaces/SITE/Job/make-cert", gated("server")))
+	s.failsWith("CreateContainerConfigError").says("--rerun make-cert")
+	s.await("batch/v1", "Job", "make-cert", "null")
+	s.refuses("apply", "--rerun", "make-crt").says("Did you mean make-cert?")
+	s.cluster.Apply(t, s.expand(secret("server", "a: b")))
+	s.ok("apply", "--rerun", "make-cert").says("1 created")
+	s.converged()
+}
+
 func TestStatefulSetsStuckPodIsNamed(t *testing.T) {
 	t.Parallel()
 	db := func(image string) string { return asKind("StatefulSet", deployment("db", image, "", "")) }
@@ -201,4 +225,25 @@ func TestWhatHoldsADeletedObjectIsNamed(t *testing.T) {
 	s.cluster.Delete(t, "v1", "Namespace", "", s.name)
 	s.failsWith("example.com/x")
 	s.fails("doctor").says("example.com/x")
+}
+
+func TestStatusAndDoctorNameTheRunOrWhatItLeft(t *testing.T) {
+	t.Parallel()
+	const held = `{apiVersion: v1, kind: ConfigMap, metadata: {name: held, namespace: SITE, finalizers: [example.com/x]}}`
+	s := newSite(t, siteNamespace, held, configMap("stays", "a: b"))
+	s.ok("apply")
+	s.set(siteNamespace, configMap("stays", "a: b"))
+	running := s.start("apply", "--yes")
+	s.await("v1", "ConfigMap", "held", "deletionTimestamp")
+	for _, command := range []string{"status", "doctor"} {
+		s.fails(command).says("(pid ", "is changing").omits("kfctl apply")
+	}
+	running.signal(os.Interrupt).wait().exits(130)
+	for _, command := range []string{"status", "doctor"} {
+		s.fails(command).says("unfinished", s.expand("pruned: ConfigMap SITE/held")).omits("is changing")
+	}
+	s.patchAs("someone", "v1", "ConfigMap", "held", `{"metadata": {"finalizers": null}}`)
+	s.ok("apply", "--yes")
+	s.ok("status")
+	s.ok("doctor")
 }

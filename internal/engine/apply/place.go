@@ -57,11 +57,28 @@ func (r *run) removePredecessor(ctx, waits context.Context, t *task, step *plan.
 		if err := step.TryReplacement(ctx, client); err != nil {
 			return err
 		}
+		if err := r.refuseToLoseData(ctx, step); err != nil {
+			return err
+		}
 		if _, err := client.Delete(ctx, step.Resource, step.Live); err != nil {
 			return err
 		}
 	}
 	return r.awaitGone(waits, t, step.Resource, step.Live)
+}
+
+// refuseToLoseData looks again just before a replacement, since the object may have come to hold data after the plan.
+func (r *run) refuseToLoseData(ctx context.Context, step *plan.Step) error {
+	current, err := r.Survey.Client.Get(ctx, step.Resource, step.Entry.ID)
+	if err != nil || current == nil || current.UID != step.Live.UID {
+		return err
+	}
+	lost, err := r.Survey.LostWith(ctx, step.Object, current)
+	if err != nil || lost == nil {
+		return err
+	}
+	return fault.New(step.Object.Where(), "replacing it would now delete %s, which is data", lost).
+		WithCure("undo the change, or run plan to see what can be done")
 }
 
 func (r *run) awaitGone(ctx context.Context, t *task, resource kube.Resource, l *kube.Live) error {

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/kfctl/kfctl/internal/engine/graph"
+	"github.com/kfctl/kfctl/internal/engine/health"
 	"github.com/kfctl/kfctl/internal/engine/ready"
 	"github.com/kfctl/kfctl/internal/fault"
 	"github.com/kfctl/kfctl/internal/kube"
@@ -145,7 +146,7 @@ func (r *run) inspect(ctx context.Context, age time.Duration) map[*task]ready.Ca
 			}
 		}
 	})
-	inspector, causes := ready.NewInspector(r.Survey.Client), map[*task]ready.Cause{}
+	inspector, causes := health.NewInspector(r.Survey.Client), map[*task]ready.Cause{}
 	for t, l := range subjects {
 		causes[t] = inspector.Why(ctx, l)
 		r.update(func() { t.cause = causes[t].String() })

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -67,12 +66,11 @@ func (r *run) send(ctx, waits context.Context, t *task) error {
 // mayBeLag reports whether an error can come from the server not yet knowing what this run has just done.
 func (r *run) mayBeLag(step *plan.Step, err error) bool {
 	crd := r.definitionOf(step)
-	text := err.Error()
 	switch {
 	case apierrors.IsConflict(err):
 		return true
 	case apierrors.IsNotFound(err):
-		return crd != nil || strings.HasPrefix(text, "namespaces ") || strings.Contains(text, "roles.rbac")
+		return crd != nil || slices.Contains([]string{"namespaces", "roles", "clusterroles"}, kube.MissingKind(err))
 	case kube.IsOverQuota(err):
 		// A quota's usage falls, and its new limits count, a moment after the write.
 		return step.Action == plan.Replace || r.changesQuotaIn(step.Entry.Namespace)

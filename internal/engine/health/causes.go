@@ -23,7 +23,7 @@ type ailment struct {
 
 // RootCauses explains an installed app whose plan has a graph. An object that needs a sick one is counted, not listed.
 func RootCauses(ctx context.Context, p *plan.Plan, s *survey.Survey) fault.List {
-	inspector := ready.NewInspector(s.Client)
+	inspector := NewInspector(s.Client)
 	var ailments []*ailment
 	byKind := map[string]*ailment{}
 	// inherited is the ailment that reaches a node, its own or through what it needs.
@@ -76,7 +76,7 @@ func RootCauses(ctx context.Context, p *plan.Plan, s *survey.Survey) fault.List 
 }
 
 // causeOf looks behind a node's symptom.
-func causeOf(ctx context.Context, p *plan.Plan, s *survey.Survey, inspector *ready.Inspector, node *graph.Node) ready.Cause {
+func causeOf(ctx context.Context, p *plan.Plan, s *survey.Survey, inspector *Inspector, node *graph.Node) ready.Cause {
 	step := p.Step(node.ID)
 	if node.Stage == graph.Serving {
 		return ready.Cause{}

@@ -34,7 +34,7 @@ type Component struct {
 
 // Components judges the objects in the inventory, so it needs no rendering.
 func Components(ctx context.Context, s *survey.Survey) []Component {
-	inspector := ready.NewInspector(s.Client)
+	inspector := NewInspector(s.Client)
 	byName := map[string]*Component{}
 	for _, entry := range s.Store.Current.Sorted() {
 		if entry.Derived || entry.Kept != "" || entry.Pruning {

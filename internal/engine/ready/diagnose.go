@@ -59,9 +59,6 @@ func listOnce[T any](ctx context.Context, client *kube.Client, cache map[string]
 
 // Why explains an unready object. The zero Cause means that nothing more is known.
 func (in *Inspector) Why(ctx context.Context, l *kube.Live) Cause {
-	if l != nil && l.DeletionTimestamp != nil {
-		return in.whyTerminating(ctx, l)
-	}
 	if l == nil || l.Namespace == "" {
 		return Cause{}
 	}

@@ -1,0 +1,27 @@
+package health
+
+import (
+	"github.com/kfctl/kfctl/internal/engine/inventory"
+	"github.com/kfctl/kfctl/internal/object"
+)
+
+// Unfinished says what the last apply, which may still be running, has yet to do. It is empty if that is nothing.
+func Unfinished(inv *inventory.Inventory) string {
+	var unsent []object.ID
+	for _, entry := range inv.Sorted() {
+		if entry.Seal == "" && !entry.Derived && entry.Kept == "" && !entry.Pruning {
+			unsent = append(unsent, entry.ID)
+		}
+	}
+	switch unpruned := inv.Unpruned(); {
+	case inv.Deleting:
+		return ""
+	case inv.Rebuilt:
+		return "the inventory is missing, and the objects were found by their labels"
+	case len(unsent) > 0:
+		return "not yet recorded as applied: " + object.Enumerate(unsent, 3)
+	case len(unpruned) > 0:
+		return "not yet recorded as pruned: " + object.Enumerate(unpruned, 3)
+	}
+	return ""
+}
