@@ -61,6 +61,8 @@ func TestMakerOfAnOptionalWebhooksCertificateIsSent(t *testing.T) {
 		admission("Mutating", "", "pods", "failurePolicy: Ignore,"))
 	running := s.start("apply")
 	s.await("apps/v1", "Deployment", "maker", "availableReplicas")
+	// It may write the CA bundle before the Secret.
+	awaitObject(t, s.cluster, hookAPI, "MutatingWebhookConfiguration", "", s.name, "gate.example.com")
 	s.cluster.Apply(t, s.expand(secret("made", "tls.crt: c")))
 	running.wait().exits(0).says("Secret "+s.name+"/made", "Deployment "+s.name+"/maker")
 }

@@ -57,7 +57,10 @@ func (r *run) awaitSupplied(ctx context.Context, t *task) error {
 func (r *run) sendAhead(makers []*graph.Node, supplied *graph.Node) {
 	var ids []object.ID
 	for _, maker := range makers {
-		r.exempt(slices.Collect(maps.Keys(maker.Closure())), supplied.Bootstrap.Config)
+		needed := maker.Closure()
+		// The configuration itself goes on waiting for its backend.
+		delete(needed, r.Graph.Find(graph.Sent, supplied.Bootstrap.Config))
+		r.exempt(slices.Collect(maps.Keys(needed)), supplied.Bootstrap.Config)
 		if !r.isSettled(maker) {
 			ids = append(ids, maker.ID)
 		}

@@ -216,7 +216,7 @@ func (r *run) meet(ctx, waits context.Context, t *task) error {
 		}
 		select {
 		case <-r.tasks[edge.To].met:
-		case <-r.exemption(t, edge.To):
+		case <-r.exemption(t, edge):
 		case <-waits.Done():
 			return context.Cause(waits)
 		}

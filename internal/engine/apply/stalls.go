@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kfctl/kfctl/internal/engine/graph"
+	"github.com/kfctl/kfctl/internal/engine/webhook"
 	"github.com/kfctl/kfctl/internal/fault"
 	"github.com/kfctl/kfctl/internal/kube"
 	"github.com/kfctl/kfctl/internal/object"
@@ -66,6 +67,10 @@ func (r *run) meetOptional(ctx, waits context.Context, t *task) error {
 			r.report.Notify(fault.Warn(t.node.ID.String(), "%s, so these are sent without waiting for it and may miss it: %s",
 				why, object.Enumerate(held, 5)).
 				WithCure("if they need the webhook, restart or change them once it works"))
+			// The maker of its certificate may need the configuration, which stops nothing if all its webhooks may fail.
+			if !slices.ContainsFunc(webhook.Rendered(t.node.Object), func(hook webhook.Hook) bool { return hook.Strict }) {
+				r.exempt([]*graph.Node{r.Graph.Find(graph.Sent, t.node.ID)}, t.node.ID)
+			}
 			waive(errWaived)
 		}
 		return ctx.Err() != nil
@@ -99,10 +104,14 @@ func (r *run) meetStrict(ctx, waits context.Context, t *task) error {
 	return r.meet(ctx, waits, t)
 }
 
-// exemption returns a channel that is closed once t need not wait for a webhook. It is nil for any other need.
-func (r *run) exemption(t *task, need *graph.Node) (signal chan struct{}) {
-	if need.Stage == graph.Serving {
-		r.update(func() { signal = t.exemptionFrom(need.ID) })
+// exemption returns a channel that is closed once t need not wait for a webhook, or for the backend of its own.
+// It is nil for any other need.
+func (r *run) exemption(t *task, edge graph.Edge) (signal chan struct{}) {
+	switch {
+	case edge.To.Stage == graph.Serving:
+		r.update(func() { signal = t.exemptionFrom(edge.To.ID) })
+	case edge.ForBackend:
+		r.update(func() { signal = t.exemptionFrom(t.node.ID) })
 	}
 	return signal
 }

@@ -57,6 +57,8 @@ type Edge struct {
 	Why string
 	// OfPods is set if a webhook admits only the object's pods.
 	OfPods bool
+	// ForBackend is set if a webhook configuration waits so that its own backend starts without it.
+	ForBackend bool
 }
 
 // Bypass is an object that a webhook intercepts although its own backend needs that object first.

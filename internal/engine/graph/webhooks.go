@@ -133,7 +133,8 @@ func (b *builder) bypass(g *guard, request Request) {
 		first = b.ready(id)
 	}
 	if config := b.sent(g.hook.Config); !first.Closure()[config] {
-		config.need(first, "is needed by its backend, and would be stopped by it")
+		why := "is needed by its backend, and would be stopped by it"
+		config.addEdge(Edge{To: first, Why: why, ForBackend: true})
 		b.Bypasses = append(b.Bypasses, Bypass{id, g.hook})
 	}
 }

@@ -20,6 +20,8 @@ var (
 	citadel = &role{images: []string{"citadel"}, podLabels: labels.Set{"istio": "citadel"}, manager: "istio_ca"}
 	// cacheDeployer makes the certificate of Pipelines' cache server where cert-manager does not.
 	cacheDeployer = &role{images: []string{"cache-deployer"}, podLabels: labels.Set{"app": "cache-deployer"}, manager: "cache-deployer"}
+	// webhookBootstrap makes the certificate of the PodDefaults' webhook up to Kubeflow 1.0.
+	webhookBootstrap = &role{podLabels: labels.Set{"kustomize.component": "admission-webhook-bootstrap"}, manager: "bootstrap"}
 )
 
 var apiServiceResource = schema.GroupVersionResource{Group: "apiregistration.k8s.io", Version: "v1", Resource: "apiservices"}
@@ -28,7 +30,7 @@ var apiServiceResource = schema.GroupVersionResource{Group: "apiregistration.k8s
 func (s *simulation) playOlderControllers(life context.Context) {
 	secrets := s.newLoop("certificates of older controllers", s.issueOlderSecrets)
 	s.pods.feed(secrets)
-	for _, issuer := range []*role{citadel, cacheDeployer} {
+	for _, issuer := range []*role{citadel, cacheDeployer, webhookBootstrap} {
 		s.whenActing(issuer, func() { addAll(secrets, s.pods.all()) })
 	}
 
@@ -55,6 +57,8 @@ func (s *simulation) issueOlderSecrets(ctx context.Context, name key) error {
 			issuers[ref.name] = citadel
 		} else if ref.secret && ref.name == "webhook-server-tls" && s.acting(cacheDeployer) {
 			issuers[ref.name] = cacheDeployer
+		} else if ref.secret && ref.name == "webhook-certs" && s.acting(webhookBootstrap) {
+			issuers[ref.name] = webhookBootstrap
 		}
 	}
 	for _, arg := range pod.Spec.Containers[0].Args {

@@ -66,7 +66,7 @@ var (
 
 	roles = []*role{
 		certManager, caInjector, istiod, dex, profileController, metacontroller, trainer, katib, kserve, knativeServing,
-		citadel, cacheDeployer,
+		citadel, cacheDeployer, webhookBootstrap,
 	}
 )
 
