@@ -22,6 +22,8 @@ const defaultContext = "kfctl-APP"
 type applyFlags struct {
 	operate.ApplyOptions
 	junit, report, context string
+	// kfDef is the address that -f gives.
+	kfDef string
 }
 
 func addApplyFlags(cmd *cobra.Command) *applyFlags {
@@ -48,7 +50,7 @@ It is safe to stop at any moment: the next run finishes the work. On a terminal 
   kfctl apply --adopt
   kfctl apply --timeout 15m --junit report.xml --set-context`,
 	})
-	flags := addApplyFlags(cmd)
+	flags, file := addApplyFlags(cmd), fileFlag(cmd)
 	// An optional value needs "=", but "--set-context NAME" is what people type.
 	checkArgs := cmd.Args
 	cmd.Args = func(cmd *cobra.Command, args []string) error {
@@ -59,6 +61,11 @@ It is safe to stop at any moment: the next run finishes the work. On a terminal 
 	}
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		flags.Scope = scopeOf(args)
+		if *file != "" && flags.Scope != operate.All {
+			s.note(string(flags.Scope), "has no effect with -f: everything is applied")
+			flags.Scope = operate.All
+		}
+		flags.kfDef = *file
 		return s.apply(cmd.Context(), flags, "")
 	}
 	return cmd
@@ -67,13 +74,17 @@ It is safe to stop at any moment: the next run finishes the work. On a terminal 
 func (s *session) apply(ctx context.Context, flags *applyFlags, version string) error {
 	started := time.Now()
 	applied := &operate.Applied{Preview: &operate.Preview{Changes: []operate.Change{}, Faults: fault.List{}}, Result: &apply.Result{}}
-	o, err := s.operatorAt(version)
+	o, err := s.operatorToApply(ctx, flags.kfDef, version)
 	if err == nil && flags.Timeout <= 0 {
 		err = fault.New("--timeout", "must be more than zero")
 	}
 	if err == nil {
 		flags.Confirm = func(preview *operate.Preview) bool { return s.confirmDestruction(ctx, preview) }
-		applied, err = o.Apply(ctx, flags.ApplyOptions)
+		run := o.Apply
+		if version != "" {
+			run = o.Upgrade
+		}
+		applied, err = run(ctx, flags.ApplyOptions)
 	}
 	s.done()
 	if err == nil && flags.context != "" {
@@ -94,6 +105,21 @@ func (s *session) apply(ctx context.Context, flags *applyFlags, version string) 
 		s.printApplied(o, applied, flags.Scope, time.Since(started))
 	}
 	return faults.Err()
+}
+
+// operatorToApply does for an old app what old kfctl's build did, as its apply did too.
+func (s *session) operatorToApply(ctx context.Context, kfDef, version string) (*operate.Operator, error) {
+	if version != "" {
+		return s.operatorAt(version)
+	}
+	w, err := s.openKfDef(ctx, kfDef)
+	if err != nil {
+		return nil, err
+	}
+	if err := w.WriteKustomize(ctx); err != nil {
+		return nil, err
+	}
+	return operate.New(w)
 }
 
 func (s *session) confirmDestruction(ctx context.Context, preview *operate.Preview) bool {

@@ -1,12 +1,14 @@
 package cli
 
 import (
+	"context"
 	"fmt"
 
 	"github.com/spf13/cobra"
 
 	"github.com/kfctl/kfctl/internal/cli/ui"
 	"github.com/kfctl/kfctl/internal/source"
+	"github.com/kfctl/kfctl/internal/workspace"
 )
 
 type bundled struct {
@@ -24,15 +26,9 @@ apps and releases can share it. Images are copied by "kfctl images mirror".`,
 		Example: `  kfctl bundle ./sources
   kfctl apply --offline --mirror ./sources`,
 		Args: cobra.ExactArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			w, _, err := s.readApp(cmd.Context())
-			if err != nil {
-				return err
-			}
-			if err := w.SaveLock(); err != nil {
-				return err
-			}
-			written, err := w.Fetcher.WriteMirror(args[0])
+		RunE: s.onApp(func(ctx context.Context, w *workspace.Workspace, args []string) error {
+			written, err := w.MirrorSources(ctx, args[0])
+			s.done()
 			if err != nil {
 				return err
 			}
@@ -44,6 +40,6 @@ apps and releases can share it. Images are copied by "kfctl images mirror".`,
 			}
 			fmt.Fprintf(s.Err, "Wrote %s to %s. Use them with --offline --mirror %[2]s.\n", ui.Count(len(written), "source"), args[0])
 			return nil
-		},
+		}),
 	}
 }

@@ -13,7 +13,9 @@ import (
 // completeFromApp offers words from the app. It never waits for the network, and offers nothing on an error.
 func (s *session) completeFromApp(words func(*cobra.Command, *workspace.Workspace, []string) []string) cobra.CompletionFunc {
 	return func(cmd *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
-		w, err := s.workspace(nil, func(opts *workspace.Options) { opts.Offline = true })
+		opts := s.options(nil)
+		opts.Offline = true
+		w, err := workspace.Open(opts)
 		if err != nil {
 			return nil, cobra.ShellCompDirectiveNoFileComp
 		}

@@ -97,7 +97,7 @@ func (s *session) printChanges(changes []workspace.Change) error {
 }
 
 func (s *session) listComponents(ctx context.Context, w *workspace.Workspace, _ []string) error {
-	bundle, err := renderOffline(ctx, w, assemble.Target{HideCredentials: true})
+	bundle, err := w.RenderOffline(ctx, workspace.View{})
 	if err != nil {
 		return err
 	}

@@ -1,41 +1,16 @@
 package cli
 
 import (
-	"context"
 	"fmt"
-	"maps"
 	"path/filepath"
 	"slices"
 
 	"github.com/spf13/cobra"
 
-	"github.com/kfctl/kfctl/internal/app"
-	"github.com/kfctl/kfctl/internal/assemble"
 	"github.com/kfctl/kfctl/internal/cli/ui"
-	"github.com/kfctl/kfctl/internal/object"
 	"github.com/kfctl/kfctl/internal/operate"
 	"github.com/kfctl/kfctl/internal/workspace"
 )
-
-// cloudFile describes the platform's resources. They are no Kubernetes objects, so tools that apply the folder skip it.
-const cloudFile = "platform/resources.yaml.txt"
-
-// layout arranges an adapted bundle as files of manifests/.
-type layout func(bundle *assemble.Bundle) (map[string][]byte, error)
-
-type generateOptions struct {
-	cloud, objects bool
-	kubeVersion    string
-	arrange        layout
-}
-
-type generated struct {
-	Directory string   `json:"directory"`
-	Files     []string `json:"files"`
-	Objects   int      `json:"objects"`
-	// Secrets are left out, since they hold credentials.
-	Secrets []object.ID `json:"secretsLeftOut"`
-}
 
 func generateCommand(s *session) *cobra.Command {
 	cmd := scoped(&cobra.Command{
@@ -49,79 +24,48 @@ Secrets that hold credentials are left out; "kfctl credentials apply" puts them 
 		Example: `  kfctl generate
   kfctl -C prod generate platform`,
 	})
-	opts := generateOptions{arrange: layoutFlags(cmd)}
-	kubeVersionFlag(cmd, &opts.kubeVersion)
+	var opts operate.GenerateOptions
+	flags := cmd.Flags()
+	flags.StringVar(&opts.Engine, "for", "", "order the objects for a GitOps `engine`: flux or argocd")
+	flags.StringVar(&opts.GitPath, "git-path", "",
+		"with --for flux: the `folder` of manifests/ in its repository (default: where it is now)")
+	flags.StringVar(&opts.FluxSource, "flux-source", "flux-system",
+		"with --for flux: the `name` of the repository's GitRepository")
+	offer(cmd, "for", "flux", "argocd")
+	kubeVersionFlag(cmd, &opts.KubeVersion)
+	old := addOldGenerateFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		opts.cloud, opts.objects = scopeOf(args) != operate.ObjectsOnly, scopeOf(args) != operate.PlatformOnly
-		return s.generate(cmd.Context(), opts)
+		ctx := cmd.Context()
+		w, err := s.openToGenerate(ctx, old)
+		if err != nil {
+			return err
+		}
+		if old.dump {
+			return s.show(ctx, w, workspace.View{KubeVersion: opts.KubeVersion}, nil)
+		}
+		opts.Scope = scopeOf(args)
+		result, err := operate.Generate(ctx, w, opts)
+		if err != nil {
+			return err
+		}
+		return s.printGenerated(result, opts.Scope != operate.PlatformOnly)
 	}
 	return cmd
 }
 
-func (s *session) generate(ctx context.Context, opts generateOptions) error {
-	report, stop := s.watch()
-	defer stop()
-	w, err := s.workspace(report)
-	if err != nil {
-		return err
-	}
-	files := map[string][]byte{}
-	result := generated{Directory: filepath.Join(s.dir, app.ManifestsDir), Secrets: []object.ID{}}
-	if opts.objects {
-		bundle, err := renderOffline(ctx, w, assemble.Target{HideCredentials: true, KubeVersion: opts.kubeVersion})
-		if err != nil {
-			return err
-		}
-		if err := bundle.CheckObserved(); err != nil {
-			return err
-		}
-		if files, err = opts.arrange(bundle); err != nil {
-			return err
-		}
-		for _, secret := range bundle.CredentialSecrets() {
-			result.Secrets = append(result.Secrets, secret.ID())
-		}
-		result.Objects = len(bundle.Objects) - len(result.Secrets)
-	}
-	if opts.cloud {
-		if err := describeCloud(w, files); err != nil {
-			return err
-		}
-	}
-	inScope := func(name string) bool {
-		return (name == cloudFile && opts.cloud) || (name != cloudFile && opts.objects)
-	}
-	if err := w.SaveLock(); err != nil {
-		return err
-	}
-	if err := w.WriteManifests(files, inScope); err != nil {
-		return err
-	}
-	stop()
-	result.Files = append([]string{}, slices.Sorted(maps.Keys(files))...)
-	return s.printGenerated(result, opts)
-}
-
-func describeCloud(w *workspace.Workspace, files map[string][]byte) error {
-	cloud, err := w.Cloud()
-	if cloud != nil {
-		files[cloudFile], err = cloud.Describe()
-	}
-	return err
-}
-
-func (s *session) printGenerated(result generated, opts generateOptions) error {
+func (s *session) printGenerated(result *operate.Generated, withObjects bool) error {
+	s.done()
 	if s.json() {
 		return s.printJSON(result)
 	}
 	files := len(result.Files)
-	if slices.Contains(result.Files, cloudFile) {
+	if slices.Contains(result.Files, operate.CloudFile) {
 		files--
-		fmt.Fprintf(s.Err, "Described the platform's resources in %s.\n", filepath.Join(result.Directory, cloudFile))
-	} else if !opts.objects {
+		fmt.Fprintf(s.Err, "Described the platform's resources in %s.\n", filepath.Join(result.Directory, operate.CloudFile))
+	} else if !withObjects {
 		fmt.Fprintln(s.Err, "The platform has no resources of its own, so there is nothing to write.")
 	}
-	if opts.objects {
+	if withObjects {
 		fmt.Fprintf(s.Err, "Wrote %s in %s to %s.\n", ui.Count(result.Objects, "object"), ui.Count(files, "file"), result.Directory)
 	}
 	if len(result.Secrets) > 0 {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -13,6 +12,7 @@ import (
 	"github.com/kfctl/kfctl/internal/assemble/images"
 	"github.com/kfctl/kfctl/internal/cli/ui"
 	"github.com/kfctl/kfctl/internal/fault"
+	"github.com/kfctl/kfctl/internal/workspace"
 )
 
 type mirroredImages struct {
@@ -35,12 +35,17 @@ Logins are those of "docker login" or "podman login".`,
   kfctl images mirror --skip gaudi --skip torchtune
   kfctl images mirror inside.example.com --from laptop.example.com:5000 --plain-http`,
 		Args: cobra.MaximumNArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) error {
+		RunE: s.onApp(func(ctx context.Context, w *workspace.Workspace, args []string) error {
 			if len(args) > 0 {
 				copier.Registry = strings.TrimSuffix(args[0], "/")
 			}
-			return s.mirrorImages(cmd.Context(), copier, skipped)
-		},
+			mirrored, err := w.MirrorImages(ctx, copier, skipped)
+			s.done()
+			if mirrored == nil {
+				return err
+			}
+			return s.printMirrored(mirrored, w.Registry(), err)
+		}),
 	}
 	cmd.Flags().StringVar(&copier.From, "from", "", "copy from a registry that this command filled earlier, not from the publishers")
 	cmd.Flags().BoolVar(&copier.PlainHTTP, "plain-http", false, "allow REGISTRY and --from to be without TLS")
@@ -48,45 +53,20 @@ Logins are those of "docker login" or "podman login".`,
 	return cmd
 }
 
-func (s *session) mirrorImages(ctx context.Context, copier images.Copier, skipped []string) error {
-	for _, registry := range []string{copier.Registry, copier.From} {
-		if registry != "" && !app.IsRegistry(registry) {
-			return fault.New("", "this is not a registry: %q", registry[strings.LastIndex(registry, "@")+1:]).WithCure(app.RegistryCure)
-		}
-	}
-	found, configured, err := s.publishedImages(ctx)
-	if err != nil {
-		return err
-	}
-	if copier.Registry == "" {
-		copier.Registry = configured
-	}
-	if copier.Registry == "" {
-		return fault.New("", "no registry to copy to").WithCure("name one, or set images.registry in %s", app.FileName)
-	}
-	var wanted []images.Reference
-	for _, image := range found {
-		if !slices.ContainsFunc(skipped, func(text string) bool { return strings.Contains(image.String(), text) }) {
-			wanted = append(wanted, image.Reference)
-		}
-	}
-	report, stop := s.watch()
-	copier.Report = report
-	copies, err := copier.Copy(ctx, wanted)
-	if stop(); copies == nil {
-		return err
-	}
+// printMirrored returns err, which tells of the copies that failed.
+func (s *session) printMirrored(mirrored *workspace.MirroredImages, configured string, err error) error {
 	if s.json() {
-		return cmp.Or(s.printJSON(mirroredImages{copies, append(fault.List{}, fault.From(err)...)}), err)
+		return cmp.Or(s.printJSON(mirroredImages{mirrored.Copies, append(fault.List{}, fault.From(err)...)}), err)
 	}
 	count := map[images.Outcome]int{}
-	for _, result := range copies {
+	for _, result := range mirrored.Copies {
 		count[result.Outcome]++
 	}
 	fmt.Fprintf(s.Err, "%s: %d copied, %d already there, %d failed, %d skipped.\n",
-		ui.Count(len(found), "image"), count[images.Copied], count[images.Present], count[images.Failed], len(found)-len(wanted))
-	if err == nil && configured != copier.Registry {
-		fmt.Fprintf(s.Err, "To pull from there, put this in %s:\n\n  images:\n    registry: %s\n", app.FileName, copier.Registry)
+		ui.Count(len(mirrored.Copies)+mirrored.Skipped, "image"),
+		count[images.Copied], count[images.Present], count[images.Failed], mirrored.Skipped)
+	if err == nil && configured != mirrored.Registry {
+		fmt.Fprintf(s.Err, "To pull from there, put this in %s:\n\n  images:\n    registry: %s\n", app.FileName, mirrored.Registry)
 	}
 	return err
 }

@@ -69,7 +69,8 @@ On a terminal, with no flags, it asks.`,
 	offer(cmd, "with", components...)
 	offer(cmd, "without", components...)
 	offer(cmd, "reuse", known.CertManager, known.Istio)
-	hooks := []initHook{legacyInitFlags(s, cmd), gcpInitFlags(s, cmd), gpuInitFlags(cmd)}
+	old := addOldInitFlags(s, cmd)
+	hooks := []initHook{old.apply, gcpInitFlags(s, cmd), gpuInitFlags(cmd)}
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if len(args) == 1 && filepath.IsAbs(args[0]) {
 			s.dir = args[0]
@@ -77,18 +78,22 @@ On a terminal, with no flags, it asks.`,
 			s.dir = filepath.Join(s.dir, args[0])
 		}
 		if !s.interactive() || cmd.Flags().NFlag() > 0 {
-			return s.initApp(cmd.Context(), opts, hooks)
+			return s.initApp(cmd.Context(), opts, old, hooks)
 		}
 		access, err := s.askInit(cmd, len(args) == 1)
 		if err != nil {
 			return err
 		}
-		return s.initApp(cmd.Context(), opts, append(hooks, access))
+		return s.initApp(cmd.Context(), opts, old, append(hooks, access))
 	}
 	return cmd
 }
 
-func (s *session) initApp(ctx context.Context, opts initOptions, hooks []initHook) error {
+func (s *session) initApp(ctx context.Context, opts initOptions, old *oldInit, hooks []initHook) (err error) {
+	opts.platform, err = old.todaysPlatform(opts.platform)
+	if err != nil {
+		return err
+	}
 	a, err := s.newApp(opts)
 	if err != nil {
 		return err
@@ -104,6 +109,9 @@ func (s *session) initApp(ctx context.Context, opts initOptions, hooks []initHoo
 		}
 	}
 	if err := app.Create(a); err != nil {
+		return err
+	}
+	if err := old.file.SaveDownload(); err != nil {
 		return err
 	}
 	file := app.FilePath(s.dir)
@@ -125,9 +133,7 @@ func (s *session) newApp(opts initOptions) (*app.App, error) {
 	if a.Platform, found = workspace.BlankPlatform(opts.platform); !found {
 		return nil, fault.New("--platform", "%q is not a platform", opts.platform).WithCure("%s", fault.Suggest(opts.platform, workspace.PlatformNames()))
 	}
-	if a.Platform.Existing != nil {
-		a.Platform.Existing.Context = s.kubeContext
-	}
+	workspace.UseContext(a, s.kubeContext)
 	if opts.from == "" {
 		a.Kubeflow = &app.Kubeflow{
 			Version: opts.version, Minimal: opts.minimal, Verbatim: opts.verbatim,

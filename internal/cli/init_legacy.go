@@ -13,6 +13,7 @@ import (
 	"github.com/kfctl/kfctl/internal/fault"
 	"github.com/kfctl/kfctl/internal/legacy"
 	"github.com/kfctl/kfctl/internal/legacy/kfdef"
+	"github.com/kfctl/kfctl/internal/workspace"
 )
 
 // oldInit is init as old kfctl had it.
@@ -24,44 +25,37 @@ type oldInit struct {
 	localPlatform, config            string
 	basicAuth, istio, noUsageReports bool
 	// file is the KfDef to write once the app is.
-	file *legacy.File
+	file legacy.File
 }
 
-func legacyInitFlags(s *session, cmd *cobra.Command) initHook {
+func addOldInitFlags(s *session, cmd *cobra.Command) *oldInit {
 	o := &oldInit{session: s, cmd: cmd}
 	flags := cmd.Flags()
 	flags.StringVar(&o.config, "config", "", "a KfDef to make the app of, by path or URL")
 	flags.BoolVar(&o.basicAuth, "use-basic-auth", false, "log in with $KUBEFLOW_USERNAME and $KUBEFLOW_PASSWORD")
 	flags.BoolVar(&o.istio, "use-istio", false, "put a v0.5 app's IAP ingress behind Istio")
 	flags.BoolVar(&o.noUsageReports, "disable-usage-report", false, "leave spartakus out of a v0.5 app")
-	flags.StringP("repo", "r", "", "no effect")
-	flags.String("package-manager", "", "no effect")
-	hideFlags(cmd, "config", "use-basic-auth", "use-istio", "disable-usage-report", "repo", "package-manager")
+	hideFlags(cmd, "config", "use-basic-auth", "use-istio", "disable-usage-report")
 	cmd.MarkFlagsMutuallyExclusive("config", "from")
-	cmd.PreRunE = func(*cobra.Command, []string) error {
-		switch platform := flags.Lookup("platform").Value.String(); platform {
-		case kfdef.PlatformMinikube, kfdef.PlatformDocker, "":
-			o.localPlatform = platform
-			return flags.Set("platform", "existing")
-		case kfdef.PlatformAWS, kfdef.PlatformArrikto:
-			return fault.New("--platform", "kfctl has no platform %s", platform).WithCure("Make the cluster with its own tools, and leave out --platform.")
-		}
-		return nil
+	return o
+}
+
+// todaysPlatform translates the name of one of old kfctl's.
+func (o *oldInit) todaysPlatform(name string) (string, error) {
+	switch name {
+	case kfdef.PlatformMinikube, kfdef.PlatformDocker, "":
+		o.localPlatform = name
+		return workspace.PlatformNames()[0], nil
+	case kfdef.PlatformAWS, kfdef.PlatformArrikto:
+		return "", fault.New("--platform", "kfctl has no platform %s", name).
+			WithCure("Make the cluster with its own tools, and leave out --platform.")
 	}
-	cmd.PostRunE = func(*cobra.Command, []string) error {
-		if o.file == nil {
-			return nil
-		}
-		return o.file.SaveDownload()
-	}
-	return o.apply
+	return name, nil
 }
 
 func (o *oldInit) apply(ctx context.Context, a *app.App) error {
-	o.noteUnused(o.cmd, "it had none in old kfctl either", "repo")
-	o.noteUnused(o.cmd, "--version decides between ksonnet and kustomize", "package-manager")
 	if o.localPlatform != "" {
-		a.Platform.Existing.Context = cmp.Or(o.kubeContext, legacy.LocalContext(o.localPlatform, o.kubeconfig))
+		workspace.UseContext(a, cmp.Or(o.kubeContext, legacy.LocalContext(o.localPlatform, o.kubeconfig)))
 	}
 	if a.Kubeflow == nil {
 		return nil
@@ -105,7 +99,7 @@ func (o *oldInit) becomeLegacy(a *app.App, address string, content []byte) error
 	if _, err := os.Lstat(filepath.Join(a.Dir, address)); err == nil {
 		return fault.New(filepath.Join(o.dir, address), "already exists").WithCure("Use it with `kfctl build -f`, or choose another folder.")
 	}
-	o.file = &legacy.File{Dir: a.Dir, Name: address, Download: content}
+	o.file = legacy.File{Dir: a.Dir, Name: address, Download: content}
 	return nil
 }
 
@@ -135,7 +129,7 @@ func (o *oldInit) fromRelease(a *app.App, release legacy.Release) error {
 }
 
 func (o *oldInit) fromConfig(ctx context.Context, a *app.App) error {
-	content, err := o.kfDefFetcher().Fetch(ctx, o.config, ".")
+	content, err := o.options(nil).KfDefFetcher().Fetch(ctx, o.config, ".")
 	if err != nil {
 		return err
 	}

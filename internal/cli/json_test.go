@@ -26,7 +26,7 @@ var reports = map[string]any{
 	"component list": componentList{}, "component add": changedComponents{}, "component remove": changedComponents{},
 	"param list": paramList{}, "param set": changedParam{}, "param unset": changedParam{},
 	"user list": userList{}, "user add": listedUser{}, "user remove": listedUser{}, "user reset-password": listedUser{},
-	"show": objectList{}, "generate": generated{}, "graph": componentGraph{}, "graph --why": explanation{},
+	"show": objectList{}, "generate": operate.Generated{}, "graph": componentGraph{}, "graph --why": explanation{},
 	"lock": lockedSources{}, "bundle": bundled{}, "images list": imageList{}, "images mirror": mirroredImages{},
 	"plan": operate.Preview{}, "apply": appliedJSON{}, "upgrade": appliedJSON{},
 	"status": operate.Status{}, "doctor": operate.Diagnosis{}, "delete": operate.Deletion{}, "open": dashboard{},

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -8,43 +9,27 @@ import (
 
 	"github.com/kfctl/kfctl/internal/cli/ui"
 	"github.com/kfctl/kfctl/internal/fault"
-	"github.com/kfctl/kfctl/internal/operate"
+	"github.com/kfctl/kfctl/internal/workspace"
 )
 
-type runFunc = func(cmd *cobra.Command, args []string) error
-
-// addLegacy gives today's commands the flags of old kfctl, and adds the commands that only old apps need.
+// addLegacy accepts the underscores in old kfctl's flags, and adds the commands that only it had.
 func addLegacy(root *cobra.Command, s *session) {
 	root.SetGlobalNormalizationFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName {
 		return pflag.NormalizedName(hyphenate(name))
 	})
 	root.AddCommand(alphaCommand(s))
-	for _, cmd := range root.Commands() {
-		switch cmd.Name() {
-		case "generate":
-			s.legacyGenerate(cmd)
-		case "apply":
-			s.legacyApply(cmd)
-		case "delete":
-			s.legacyDelete(cmd)
-		case "param", "component", "user":
-			for _, sub := range cmd.Commands() {
-				if sub.Name() != "list" {
-					runFirst(sub, func(*cobra.Command, []string) error { return s.saveLegacyApp() })
-				}
-			}
-		}
-	}
+	s.wrapDelete(root)
 }
 
-func runFirst(cmd *cobra.Command, first runFunc) {
-	run := cmd.RunE
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if err := first(cmd, args); err != nil {
-			return err
-		}
-		return run(cmd, args)
+// openKfDef opens the app that -f names, or else the folder's, with progress on stderr.
+func (s *session) openKfDef(ctx context.Context, address string) (*workspace.Workspace, error) {
+	report, _ := s.watch()
+	w, err := workspace.OpenKfDef(ctx, s.options(report), address)
+	if err != nil {
+		return nil, err
 	}
+	s.dir = w.Options.Dir
+	return w, nil
 }
 
 func fileFlag(cmd *cobra.Command) *string {
@@ -61,7 +46,7 @@ func hideFlags(cmd *cobra.Command, names ...string) {
 func (s *session) noteUnused(cmd *cobra.Command, why string, flags ...string) {
 	for _, flag := range flags {
 		if cmd.Flags().Changed(flag) {
-			ui.Faults(s.Err, fault.List{fault.Note(s.asTyped(flag), "has no effect: %s", why)})
+			s.note(s.asTyped(flag), "has no effect: %s", why)
 		}
 	}
 }
@@ -78,16 +63,7 @@ func (s *session) asTyped(flag string) string {
 	return "--" + flag
 }
 
-func (s *session) legacyApply(cmd *cobra.Command) {
-	file, apply := fileFlag(cmd), cmd.RunE
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if scope := scopeOf(args); *file != "" && scope != operate.All {
-			ui.Faults(s.Err, fault.List{fault.Note(string(scope), "has no effect with -f: everything is applied")})
-			args = nil
-		}
-		if err := s.buildLegacy(cmd, *file); err != nil {
-			return err
-		}
-		return apply(cmd, args)
-	}
+func (s *session) note(where, format string, args ...any) {
+	s.done()
+	ui.Faults(s.Err, fault.List{fault.Note(where, format, args...)})
 }

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"fmt"
 	"strings"
 
@@ -8,23 +9,19 @@ import (
 
 	"github.com/kfctl/kfctl/internal/app"
 	"github.com/kfctl/kfctl/internal/fault"
+	"github.com/kfctl/kfctl/internal/workspace"
 )
 
 func alphaCommand(s *session) *cobra.Command {
-	cmd := &cobra.Command{Use: "alpha", Short: "Commands of old kfctl that have other names now", Hidden: true}
-	cmd.AddCommand(setImageNameCommand(s), &cobra.Command{
+	show := &cobra.Command{
 		Use:   "show [all|platform|k8s]",
 		Short: "The same as show",
-		RunE:  func(cmd *cobra.Command, args []string) error { return s.runCommand(cmd, "show", args) },
-	}, &cobra.Command{
-		Use:                "mirror",
-		Short:              "Replaced by images mirror",
-		DisableFlagParsing: true,
-		RunE: func(*cobra.Command, []string) error {
-			return fault.New("alpha mirror", "no pipeline is needed any more").
-				WithCure("`kfctl images mirror` copies the images itself, in place of `mirror build`; images.registry in %s takes the place of `mirror overwrite`.", app.FileName)
-		},
-	})
+		RunE: s.onApp(func(ctx context.Context, w *workspace.Workspace, args []string) error {
+			return s.show(ctx, w, workspace.View{}, args)
+		}),
+	}
+	cmd := group("alpha", "Commands of old kfctl that have other names now", setImageNameCommand(s), show)
+	cmd.Hidden = true
 	return cmd
 }
 
@@ -44,11 +41,12 @@ func setImageNameCommand(s *session) *cobra.Command {
 					WithCure("Run it without them, and every image becomes PREFIX/HOST/PATH, where `%s` copies it. "+
 						"To rename only some images, or to choose their names, use patches in %s instead.", s.commandLine("images mirror"), app.FileName)
 			}
-			if err := s.saveLegacyApp(); err != nil {
+			w, err := s.workspace(nil)
+			if err != nil {
 				return err
 			}
 			registry := strings.TrimSuffix(args[0], "/")
-			if err := app.Edit(s.dir, func(e *app.Editor) error { return e.Set(registry, "images", "registry") }); err != nil {
+			if err := w.SetRegistry(registry); err != nil {
 				return err
 			}
 			if s.json() {

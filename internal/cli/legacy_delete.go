@@ -1,58 +1,53 @@
 package cli
 
 import (
-	"cmp"
+	"context"
 
 	"github.com/spf13/cobra"
 
 	"github.com/kfctl/kfctl/internal/fault"
-	"github.com/kfctl/kfctl/internal/legacy"
 	"github.com/kfctl/kfctl/internal/operate"
-	"github.com/kfctl/kfctl/internal/platform/existing"
 )
 
-func (s *session) legacyDelete(cmd *cobra.Command) {
-	file := fileFlag(cmd)
-	force := cmd.Flags().Bool("force-deletion", false, "delete even from another cluster than the KfDef names")
-	storage := cmd.Flags().Bool("delete-storage", false, "the old name of --delete-data")
-	hideFlags(cmd, "force-deletion", "delete-storage")
-	runFirst(cmd, func(cmd *cobra.Command, args []string) error {
-		if *file == "" {
-			s.noteUnused(cmd, "it goes with -f", "force-deletion")
-			if *storage {
-				return cmd.Flags().Set("delete-data", "true")
-			}
-			return nil
-		}
-		if scopeOf(args) != operate.All {
-			return fault.New(args[0], "cannot be combined with -f").WithCure("Run the command in the KfDef's folder, without -f.")
-		}
-		s.noteUnused(cmd, "it never had one with -f; --delete-data removes data", "delete-storage")
-		return s.prepareDelete(cmd, *file, *force)
-	})
+// oldDelete holds the flags of old kfctl's delete.
+type oldDelete struct {
+	cmd            *cobra.Command
+	file           *string
+	force, storage bool
 }
 
-func (s *session) prepareDelete(cmd *cobra.Command, address string, force bool) error {
-	a, saved, err := s.legacyApp(cmd, address)
+func addOldDeleteFlags(cmd *cobra.Command) *oldDelete {
+	old := &oldDelete{cmd: cmd, file: fileFlag(cmd)}
+	cmd.Flags().BoolVar(&old.force, "force-deletion", false, "delete even from another cluster than the KfDef names")
+	cmd.Flags().BoolVar(&old.storage, "delete-storage", false, "the old name of --delete-data")
+	hideFlags(cmd, "force-deletion", "delete-storage")
+	return old
+}
+
+// operatorToDelete opens the app that the old flags name, and adds to opts what they ask for.
+func (s *session) operatorToDelete(ctx context.Context, old *oldDelete, opts *operate.DeleteOptions) (*operate.Operator, error) {
+	if *old.file == "" {
+		s.noteUnused(old.cmd, "it goes with -f", "force-deletion")
+		opts.DeleteData = opts.DeleteData || old.storage
+		return s.operator()
+	}
+	if opts.Scope != operate.All {
+		return nil, fault.New(string(opts.Scope), "cannot be combined with -f").
+			WithCure("Run the command in the KfDef's folder, without -f.")
+	}
+	s.noteUnused(old.cmd, "it never had one with -f; --delete-data removes data", "delete-storage")
+	w, err := s.openKfDef(ctx, *old.file)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	def, _, err := legacy.Read(cmd.Context(), s.fetcher(nil, nil), a)
+	o, err := operate.New(w)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	if recorded := def.Metadata.ClusterName; recorded != "" && a.Platform.Existing != nil && !force {
-		cluster, err := (&existing.Existing{Kubeconfig: s.kubeconfig, Context: cmp.Or(s.kubeContext, a.Platform.Existing.Context)}).Connect(cmd.Context())
-		if err != nil {
-			return err
-		}
-		if current := cluster.Kubeconfig.Contexts[cluster.Kubeconfig.CurrentContext].Cluster; current != recorded {
-			return fault.New(def.File, "metadata.clusterName is %s, and the context's cluster is %s", recorded, current).
-				WithCure("Switch the context, or add --force-deletion.")
+	if !old.force {
+		if err := o.CheckKfDefCluster(ctx); err != nil {
+			return nil, err
 		}
 	}
-	if saved {
-		return nil
-	}
-	return legacy.Save(a)
+	return o, w.SaveApp()
 }

@@ -45,6 +45,8 @@ func (s *session) addFlags(root *cobra.Command) {
 	flags.BoolVarP(&s.yes, "yes", "y", false, "answer yes to every question")
 	flags.StringVarP(&s.output, "output", "o", "", "output format: json")
 	flags.BoolVarP(&s.verbose, "verbose", "V", false, "report each step")
+	// The variable may hold a password, which --help must not print.
+	flags.Lookup("mirror").DefValue = ""
 	_ = root.MarkPersistentFlagDirname("directory")
 	offer(root, "output", "json")
 }

@@ -2,14 +2,10 @@ package cli
 
 import (
 	"context"
-	"slices"
 
 	"github.com/spf13/cobra"
 
-	"github.com/kfctl/kfctl/internal/assemble"
-	"github.com/kfctl/kfctl/internal/fault"
 	"github.com/kfctl/kfctl/internal/kubeflow"
-	"github.com/kfctl/kfctl/internal/object"
 	"github.com/kfctl/kfctl/internal/render/plain"
 	"github.com/kfctl/kfctl/internal/workspace"
 )
@@ -22,8 +18,7 @@ type objectList struct {
 }
 
 func showCommand(s *session) *cobra.Command {
-	var reveal bool
-	var kubeVersion string
+	var view workspace.View
 	cmd := &cobra.Command{
 		Use:   "show [COMPONENT...]",
 		Short: "Print the app's objects",
@@ -35,23 +30,11 @@ Credentials are hidden. With --reveal they are those on this machine, generated 
   kfctl show pipelines -o json`,
 		ValidArgsFunction: s.completeComponents(kubeflow.Enabled),
 		RunE: s.onApp(func(ctx context.Context, w *workspace.Workspace, args []string) error {
-			bundle, err := renderOffline(ctx, w, assemble.Target{HideCredentials: !reveal, KubeVersion: kubeVersion})
-			if err != nil {
-				return err
-			}
-			objects := bundle.Objects
-			if !reveal {
-				objects = bundle.Masked()
-			}
-			if objects, err = selectComponents(objects, bundle.Components(), args); err != nil {
-				return err
-			}
-			s.done()
-			return s.printObjects(objects)
+			return s.show(ctx, w, view, args)
 		}),
 	}
-	cmd.Flags().BoolVar(&reveal, "reveal", false, "print credentials too")
-	kubeVersionFlag(cmd, &kubeVersion)
+	cmd.Flags().BoolVar(&view.Reveal, "reveal", false, "print credentials too")
+	kubeVersionFlag(cmd, &view.KubeVersion)
 	return cmd
 }
 
@@ -59,21 +42,12 @@ func kubeVersionFlag(cmd *cobra.Command, version *string) {
 	cmd.Flags().StringVar(version, "kube-version", "", "version of Kubernetes to convert removed APIs for (default: the newest known)")
 }
 
-// selectComponents keeps the objects of the wanted components. A scope, as old scripts give it, means all.
-func selectComponents(objects []*object.Object, have, wanted []string) ([]*object.Object, error) {
-	if len(wanted) == 0 || slices.Contains(wanted, "all") || slices.Contains(wanted, "k8s") {
-		return objects, nil
+func (s *session) show(ctx context.Context, w *workspace.Workspace, view workspace.View, components []string) error {
+	objects, err := w.Show(ctx, view, components)
+	s.done()
+	if err != nil {
+		return err
 	}
-	var faults fault.List
-	for _, name := range wanted {
-		if !slices.Contains(have, name) && name != "platform" {
-			faults.Add(fault.New("", "the app has no component %q", name).WithCure("%s", fault.Suggest(name, have)))
-		}
-	}
-	return slices.DeleteFunc(objects, func(o *object.Object) bool { return !slices.Contains(wanted, o.Component) }), faults.Err()
-}
-
-func (s *session) printObjects(objects []*object.Object) error {
 	if !s.json() {
 		return plain.Encode(s.Out, objects)
 	}

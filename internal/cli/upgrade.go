@@ -24,9 +24,6 @@ If the upgrade stops halfway, run it again.`,
 		if args[0] == "" {
 			return fault.New("", "the version is empty").WithCure("name a release, such as %s", app.DefaultVersion)
 		}
-		flags.Commit = func() error {
-			return app.Edit(s.dir, func(e *app.Editor) error { return e.Set(args[0], "kubeflow", "version") })
-		}
 		return s.apply(cmd.Context(), flags, args[0])
 	}
 	return cmd

@@ -11,7 +11,6 @@ import (
 
 	"github.com/kfctl/kfctl/internal/app"
 	"github.com/kfctl/kfctl/internal/cli/ui"
-	"github.com/kfctl/kfctl/internal/credentials"
 	"github.com/kfctl/kfctl/internal/workspace"
 )
 
@@ -88,24 +87,18 @@ func userAddCommand(s *session) *cobra.Command {
 		Example: `  kfctl user add ana@example.com
   kfctl user add bo@example.com --profile vision --quota cpu=8,memory=32Gi --contributor ana@example.com`,
 		Args: cobra.ExactArgs(1),
-		RunE: s.onApp(func(ctx context.Context, w *workspace.Workspace, args []string) (err error) {
-			var password string
-			if user.Email = args[0]; chosen {
-				if password, err = s.readPassword(w); err != nil {
-					return err
-				}
+		RunE: s.onApp(func(ctx context.Context, w *workspace.Workspace, args []string) error {
+			user.Email = args[0]
+			password, err := s.readPassword(w, chosen)
+			if err != nil {
+				return err
 			}
-			if err := w.AddUser(ctx, user); err != nil {
+			if err := w.AddUser(ctx, user, password); err != nil {
 				return err
 			}
 			added := fmt.Sprintf("Added %s, with Profile %s.", user.Email, user.ProfileName())
-			if chosen {
-				err = credentials.SetPassword(ctx, w.App.Dir, user.Email, password)
-			} else if w.App.Access.LoginMode() == app.LoginPassword {
+			if !chosen && w.App.Access.LoginMode() == app.LoginPassword {
 				added += fmt.Sprintf(" `%s` shows the password.", s.commandLine("credentials"))
-			}
-			if err != nil {
-				return err
 			}
 			return s.edited(listUser(user), added)
 		}),

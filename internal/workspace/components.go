@@ -20,7 +20,7 @@ type Change struct {
 func (w *Workspace) SetComponents(ctx context.Context, names []string, state kubeflow.State) ([]Change, error) {
 	release := w.release(ctx, names)
 	changes := []Change{}
-	err := app.Edit(w.Options.Dir, func(e *app.Editor) error {
+	err := w.edit(func(e *app.Editor) error {
 		c := componentEdit{Editor: e, release: release}
 		before, _ := c.states() // The edit may be the cure for a choice that does not hold.
 		for _, name := range names {
@@ -50,7 +50,7 @@ func (w *Workspace) AddComponent(name, address string) error {
 		return err
 	}
 	component.Name = name
-	return app.Edit(w.Options.Dir, func(e *app.Editor) error {
+	return w.edit(func(e *app.Editor) error {
 		if err := e.Append(component, "components"); err != nil || w.App.Kubeflow == nil {
 			return err
 		}

@@ -52,7 +52,7 @@ func (w *Workspace) SetParam(ctx context.Context, component, key, value string) 
 		return params.NoSuchKey("", component, key, exposed)
 	}
 	key = exposed[i].Key
-	return app.Edit(w.Options.Dir, func(e *app.Editor) error {
+	return w.edit(func(e *app.Editor) error {
 		if err := e.Set(value, "params", component, key); err != nil {
 			return err
 		}
@@ -83,7 +83,7 @@ func (w *Workspace) renderFaultsAt(ctx context.Context, a *app.App, where ...str
 func (w *Workspace) UnsetParam(ctx context.Context, component, key string) error {
 	for set := range w.App.Params[component] {
 		if kubeflow.IsSameParameter(component, set, key) {
-			return app.Edit(w.Options.Dir, func(e *app.Editor) error { return e.Remove("params", component, set) })
+			return w.edit(func(e *app.Editor) error { return e.Remove("params", component, set) })
 		}
 	}
 	exposed, err := w.Params(ctx, component)

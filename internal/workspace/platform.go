@@ -46,6 +46,13 @@ func BlankPlatform(name string) (section app.Platform, found bool) {
 	return app.Platform{}, false
 }
 
+// UseContext has a new app keep to a kubeconfig context, if it names one and its cluster comes from a kubeconfig.
+func UseContext(a *app.App, context string) {
+	if cluster := a.Platform.Existing; cluster != nil {
+		cluster.Context = cmp.Or(context, cluster.Context)
+	}
+}
+
 // Platform returns the way to the app's cluster. It does not connect.
 func (w *Workspace) Platform() (platform.Platform, error) {
 	i := slices.IndexFunc(platforms, func(kind platformKind) bool { return kind.chosen(w.App.Platform) })

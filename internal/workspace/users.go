@@ -21,12 +21,20 @@ func (w *Workspace) Users() ([]app.User, error) {
 	return kubeflow.Users(w.App), nil
 }
 
-// AddUser lists a user in app.yaml. The release's own user, who is there while none is listed, stays.
-func (w *Workspace) AddUser(ctx context.Context, user app.User) error {
+// AddUser lists a user in app.yaml. Without a password, one is generated when it is first needed.
+func (w *Workspace) AddUser(ctx context.Context, user app.User, password string) error {
 	if _, err := w.Users(); err != nil {
 		return err
 	}
-	return app.Edit(w.Options.Dir, func(e *app.Editor) error {
+	if err := w.listUser(ctx, user); err != nil || password == "" {
+		return err
+	}
+	return credentials.SetPassword(ctx, w.App.Dir, user.Email, password)
+}
+
+// listUser keeps the release's own user, who is there while none is listed.
+func (w *Workspace) listUser(ctx context.Context, user app.User) error {
+	return w.edit(func(e *app.Editor) error {
 		a, err := e.App()
 		if err != nil {
 			return err
@@ -57,13 +65,13 @@ func (w *Workspace) RemoveUser(ctx context.Context, email string) (user app.User
 	if _, err := w.Users(); err != nil {
 		return user, err
 	}
-	err = app.Edit(w.Options.Dir, func(e *app.Editor) error {
+	err = w.edit(func(e *app.Editor) error {
 		a, err := e.App()
 		if err != nil {
 			return err
 		}
 		users := kubeflow.Users(a)
-		i, err := FindUser(users, email)
+		i, err := findUser(users, email)
 		if err != nil {
 			return err
 		}
@@ -96,8 +104,8 @@ func removeContributor(e *app.Editor, users []app.User, email string) error {
 	return nil
 }
 
-// FindUser returns the index of the user with that address.
-func FindUser(users []app.User, email string) (int, error) {
+// findUser returns the index of the user with that address.
+func findUser(users []app.User, email string) (int, error) {
 	var emails []string
 	for _, user := range users {
 		emails = append(emails, strings.ToLower(user.Email))

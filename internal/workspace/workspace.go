@@ -2,13 +2,13 @@
 package workspace
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"maps"
 
 	"github.com/kfctl/kfctl/internal/app"
 	"github.com/kfctl/kfctl/internal/assemble"
+	"github.com/kfctl/kfctl/internal/fault"
 	"github.com/kfctl/kfctl/internal/legacy"
 	"github.com/kfctl/kfctl/internal/progress"
 	"github.com/kfctl/kfctl/internal/source"
@@ -20,8 +20,6 @@ type Options struct {
 
 	Mirror          string
 	Offline, Locked bool
-	// Update says which sources may have changed since they were locked.
-	Update func(key string) bool
 	// CacheDir is the user's cache folder, if empty.
 	CacheDir string
 
@@ -29,9 +27,9 @@ type Options struct {
 	As                  string
 	AsGroups            []string
 
-	// Edit changes the app for this run only.
-	Edit   func(*app.App)
-	Report progress.Reporter
+	// Version, if set, is the release of Kubeflow that this run has in place of app.yaml's.
+	Version string
+	Report  progress.Reporter
 }
 
 // Workspace is an open app.
@@ -42,22 +40,32 @@ type Workspace struct {
 	Options Options
 	// isRelabelled says that this run has another version of Kubeflow than app.yaml.
 	isRelabelled bool
+	// isUnsaved says that the app has a KfDef, and no file of its own yet.
+	isUnsaved bool
 }
 
 // Open reads the app and its lock. It touches neither the network nor a cluster.
 func Open(opts Options) (*Workspace, error) {
 	a, err := app.Load(opts.Dir)
-	if errors.Is(err, app.ErrLegacy) {
-		// The file is a KfDef, which no command has replaced with one of today's yet.
+	isKfDef := errors.Is(err, app.ErrLegacy)
+	if isKfDef {
 		a, err = legacy.Load(opts.Dir)
 	}
 	if err != nil {
 		return nil, err
 	}
-	version := func() string { return cmp.Or(a.Kubeflow, &app.Kubeflow{}).Version }
-	written := version()
-	if opts.Edit != nil {
-		opts.Edit(a)
+	return open(opts, a, isKfDef)
+}
+
+func open(opts Options, a *app.App, isUnsaved bool) (*Workspace, error) {
+	w := &Workspace{App: a, Options: opts, isUnsaved: isUnsaved}
+	if opts.Version != "" {
+		if a.Kubeflow == nil {
+			return nil, fault.New(app.FileName, "this app has no Kubeflow release to upgrade").
+				WithCure("change its components, and run apply")
+		}
+		w.isRelabelled = a.Kubeflow.Version != opts.Version
+		a.Kubeflow.Version = opts.Version
 		if err := a.Check(); err != nil {
 			return nil, err
 		}
@@ -66,10 +74,28 @@ func Open(opts Options) (*Workspace, error) {
 	if err != nil {
 		return nil, err
 	}
-	fetcher := source.New(source.Options{
-		CacheDir: opts.CacheDir, Mirror: opts.Mirror, Offline: opts.Offline, Locked: opts.Locked, Update: opts.Update, Report: opts.Report,
-	}, maps.Clone(lock.Sources))
-	return &Workspace{App: a, Lock: lock, Fetcher: fetcher, Options: opts, isRelabelled: version() != written}, nil
+	w.Lock, w.Fetcher = lock, opts.fetcher(lock.Sources, nil)
+	return w, nil
+}
+
+// fetcher accepts new content only for the sources that update, if set, picks.
+func (o Options) fetcher(pins map[string]string, update func(key string) bool) *source.Fetcher {
+	return source.New(source.Options{
+		CacheDir: o.CacheDir, Mirror: o.Mirror, Offline: o.Offline, Locked: o.Locked, Update: update, Report: o.Report,
+	}, maps.Clone(pins))
+}
+
+// edit changes the app's file. The open app stays as it was read.
+func (w *Workspace) edit(change func(*app.Editor) error) error {
+	if err := w.SaveApp(); err != nil {
+		return err
+	}
+	return app.Edit(w.Options.Dir, change)
+}
+
+// SaveVersion writes this run's release of Kubeflow into app.yaml.
+func (w *Workspace) SaveVersion() error {
+	return w.edit(func(e *app.Editor) error { return e.Set(w.App.Kubeflow.Version, "kubeflow", "version") })
 }
 
 // Render gives the app's objects, yet to be adapted to a cluster.

@@ -107,7 +107,8 @@ func TestKsonnetAppWithOldCommandLines(t *testing.T) {
 	p.fails("alpha", "set-image-name", "registry.example.com/ml", "--filter", "gcr.io").says("Run it without them", "only some images", "patches")
 	p.fails("alpha", "set-image-name", "registry.example.com/ml", "--flatten").says("PREFIX/HOST/PATH", "choose their names")
 	p.ok("alpha", "set-image-name", "registry.example.com/ml")
-	p.fails("alpha", "mirror", "build", "images.yaml", "-o", "pipeline.yaml", "--gcb").says("kfctl images mirror")
+	p.fails("alpha", "mirror").says(`no command "mirror"`)
+	p.fails("init", "other", "--package-manager", "kustomize").says("unknown flag")
 	if p.read("app.yaml") != original || !strings.Contains(p.read("kfctl.yaml"), "registry.example.com/ml") {
 		t.Errorf("app.yaml has changed, or kfctl.yaml has not:\n%s", p.read("kfctl.yaml"))
 	}

@@ -1,0 +1,111 @@
+package operate
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/kfctl/kfctl/internal/app"
+	"github.com/kfctl/kfctl/internal/assemble"
+	"github.com/kfctl/kfctl/internal/assemble/gitops"
+	"github.com/kfctl/kfctl/internal/fault"
+	"github.com/kfctl/kfctl/internal/object"
+	"github.com/kfctl/kfctl/internal/workspace"
+)
+
+// CloudFile describes the platform's resources. They are no Kubernetes objects, so tools that apply the folder skip it.
+const CloudFile = "platform/resources.yaml.txt"
+
+// GenerateOptions are generate's flags.
+type GenerateOptions struct {
+	Scope       Scope
+	KubeVersion string
+	// Engine is flux or argocd, or empty for a file for each component.
+	Engine string
+	// GitPath and FluxSource tell Flux where manifests/ is.
+	GitPath, FluxSource string
+}
+
+// Generated is what Generate wrote.
+type Generated struct {
+	Directory string   `json:"directory"`
+	Files     []string `json:"files"`
+	Objects   int      `json:"objects"`
+	// Secrets are left out, since they hold credentials.
+	Secrets []object.ID `json:"secretsLeftOut"`
+}
+
+// Generate writes manifests/ and app.lock. It needs no cluster and no credentials.
+func Generate(ctx context.Context, w *workspace.Workspace, opts GenerateOptions) (*Generated, error) {
+	withCloud, withObjects := opts.Scope != ObjectsOnly, opts.Scope != PlatformOnly
+	result := &Generated{Directory: filepath.Join(w.Options.Dir, app.ManifestsDir), Secrets: []object.ID{}}
+	files := map[string][]byte{}
+	if withObjects {
+		bundle, err := w.RenderOffline(ctx, workspace.View{KubeVersion: opts.KubeVersion})
+		if err != nil {
+			return nil, err
+		}
+		files, err = arrange(bundle, opts)
+		if err != nil {
+			return nil, err
+		}
+		for _, secret := range bundle.CredentialSecrets() {
+			result.Secrets = append(result.Secrets, secret.ID())
+		}
+		result.Objects = len(bundle.Objects) - len(result.Secrets)
+	}
+	cloud, err := w.Cloud()
+	if cloud != nil && withCloud {
+		files[CloudFile], err = cloud.Describe()
+	}
+	if err != nil {
+		return nil, err
+	}
+	if err := w.SaveLock(); err != nil {
+		return nil, err
+	}
+	result.Files = append([]string{}, slices.Sorted(maps.Keys(files))...)
+	return result, w.WriteManifests(files, func(name string) bool {
+		return (name == CloudFile && withCloud) || (name != CloudFile && withObjects)
+	})
+}
+
+var engines = map[string]func(gitops.Tree) (map[string][]byte, error){
+	"flux": gitops.Tree.Flux, "argocd": gitops.Tree.ArgoCD,
+}
+
+// arrange lays the objects out as the files of manifests/.
+func arrange(bundle *assemble.Bundle, opts GenerateOptions) (map[string][]byte, error) {
+	if err := bundle.CheckObserved(); err != nil {
+		return nil, err
+	}
+	if opts.Engine == "" {
+		return gitops.Plain(bundle.WithoutCredentials())
+	}
+	write := engines[opts.Engine]
+	if write == nil {
+		return nil, fault.New("--for", "there is no engine %q", opts.Engine).WithCure("use flux or argocd")
+	}
+	tree := gitops.Tree{
+		Name: bundle.App.Name, Plan: Order(bundle), Omit: bundle.CredentialSecrets(),
+		GitPath: cmp.Or(opts.GitPath, pathInRepository(bundle.App.Dir)), Source: opts.FluxSource,
+	}
+	if err := tree.Plan.Faults.Err(); err != nil {
+		return nil, err
+	}
+	return write(tree)
+}
+
+// pathInRepository locates the app's manifests below the nearest git root. With none, the app's folder is the root.
+func pathInRepository(appDir string) string {
+	for dir := appDir; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if _, err := os.Stat(filepath.Join(dir, ".git")); err == nil {
+			relative, _ := filepath.Rel(dir, filepath.Join(appDir, app.ManifestsDir))
+			return filepath.ToSlash(relative)
+		}
+	}
+	return app.ManifestsDir
+}

@@ -1,0 +1,104 @@
+package workspace
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/kfctl/kfctl/internal/app"
+	"github.com/kfctl/kfctl/internal/assemble"
+	"github.com/kfctl/kfctl/internal/fault"
+	"github.com/kfctl/kfctl/internal/source"
+)
+
+// LockOptions say what LockSources may change, beside adding digests.
+type LockOptions struct {
+	// Update accepts the present content of the sources that Names pick, or of all if there are none.
+	Update bool
+	// Names are addresses, parts of them, or names of the app's own components.
+	Names []string
+	// Prune drops the digests of sources that the app no longer uses.
+	Prune bool
+}
+
+// LockedSource is what became of one entry of app.lock.
+type LockedSource struct {
+	Source string `json:"source"`
+	// Change is added, updated, removed or unchanged.
+	Change   string `json:"change"`
+	Digest   string `json:"digest,omitempty"`
+	Previous string `json:"previous,omitempty"`
+}
+
+// LockSources fetches the app's sources and records their digests.
+func (w *Workspace) LockSources(ctx context.Context, opts LockOptions) ([]LockedSource, error) {
+	if opts.Update {
+		picked, err := w.namedSources(opts.Names)
+		if err != nil {
+			return nil, err
+		}
+		accepts := func(key string) bool { return len(picked) == 0 || slices.Contains(picked, key) }
+		w.Fetcher = w.Options.fetcher(w.Lock.Sources, accepts)
+	}
+	if _, err := w.RenderOffline(ctx, View{}); err != nil {
+		return nil, err
+	}
+	before, all := w.Lock.Sources, w.Fetcher.Pins()
+	w.Lock.Sources = all
+	if opts.Prune {
+		w.Lock.Sources = w.Fetcher.Used()
+	}
+	sources := []LockedSource{}
+	for _, key := range slices.Sorted(maps.Keys(all)) {
+		sources = append(sources, lockedSource(key, before[key], w.Lock.Sources[key]))
+	}
+	return sources, w.Lock.Save()
+}
+
+func lockedSource(key, previous, digest string) LockedSource {
+	entry := LockedSource{Source: key, Change: "updated", Digest: digest, Previous: previous}
+	switch {
+	case digest == previous:
+		entry.Change, entry.Previous = "unchanged", ""
+	case digest == "":
+		entry.Change = "removed"
+	case previous == "":
+		entry.Change = "added"
+	}
+	return entry
+}
+
+// namedSources returns the keys of app.lock that names pick.
+func (w *Workspace) namedSources(names []string) (picked []string, err error) {
+	keys := slices.Sorted(maps.Keys(w.Lock.Sources))
+	where := func(matches func(key string) bool) []string {
+		return slices.DeleteFunc(slices.Clone(keys), func(key string) bool { return !matches(key) })
+	}
+	for _, name := range names {
+		part := name
+		if i := slices.IndexFunc(w.App.Components, func(c app.Component) bool { return c.Name == name }); i >= 0 {
+			part = assemble.Address(w.App.Components[i])
+		}
+		matches := where(func(key string) bool { return key == part || key == source.Key(part) })
+		if len(matches) == 0 && part != "" {
+			matches = where(func(key string) bool { return strings.Contains(key, part) })
+		}
+		if len(matches) == 0 {
+			return nil, fault.New(app.LockName, "no source matches %q", name).WithCure("%s", fault.Suggest(name, keys))
+		}
+		picked = append(picked, matches...)
+	}
+	return picked, nil
+}
+
+// MirrorSources writes every remote source of the app to dir, and records their digests.
+func (w *Workspace) MirrorSources(ctx context.Context, dir string) ([]source.Mirrored, error) {
+	if _, err := w.RenderOffline(ctx, View{}); err != nil {
+		return nil, err
+	}
+	if err := w.SaveLock(); err != nil {
+		return nil, err
+	}
+	return w.Fetcher.WriteMirror(dir)
+}

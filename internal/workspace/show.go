@@ -1,0 +1,34 @@
+package workspace
+
+import (
+	"context"
+	"slices"
+
+	"github.com/kfctl/kfctl/internal/fault"
+	"github.com/kfctl/kfctl/internal/object"
+)
+
+// Show returns the objects of the named components, or of all. Credentials are masked unless the view reveals them.
+func (w *Workspace) Show(ctx context.Context, view View, components []string) ([]*object.Object, error) {
+	bundle, err := w.RenderOffline(ctx, view)
+	if err != nil {
+		return nil, err
+	}
+	objects := bundle.Objects
+	if !view.Reveal {
+		objects = bundle.Masked()
+	}
+	// Old scripts give a scope here.
+	if len(components) == 0 || slices.Contains(components, "all") || slices.Contains(components, "k8s") {
+		return objects, nil
+	}
+	var faults fault.List
+	have := bundle.Components()
+	for _, name := range components {
+		if !slices.Contains(have, name) && name != "platform" {
+			faults.Add(fault.New("", "the app has no component %q", name).WithCure("%s", fault.Suggest(name, have)))
+		}
+	}
+	isOther := func(o *object.Object) bool { return !slices.Contains(components, o.Component) }
+	return slices.DeleteFunc(objects, isOther), faults.Err()
+}
