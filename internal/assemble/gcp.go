@@ -9,10 +9,10 @@ import (
 
 // addIAPClient adds the Secret from which GKE reads the user's own OAuth client.
 func (b *Bundle) addIAPClient() {
-	if b.App.Platform.GCP == nil || b.App.Platform.GCP.IAPClient == nil || b.App.Kubeflow == nil {
+	client := b.App.Platform.Traits().IAPClient
+	if client == nil || b.App.Kubeflow == nil {
 		return
 	}
-	client := b.App.Platform.GCP.IAPClient
 	secret := object.New(known.Gateway, map[string]any{
 		"apiVersion": "v1", "kind": object.Secret.Kind,
 		"metadata": map[string]any{"name": app.IAPClientSecret, "namespace": known.GatewayNamespace},

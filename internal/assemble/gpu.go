@@ -54,7 +54,7 @@ func (b *Bundle) gpuSites(ctx context.Context, t Target) ([]gpu.Site, error) {
 }
 
 func noGPUs(a *app.App, t Target) *fault.Fault {
-	if t.Cluster == nil && (a.Platform.GCP == nil || a.Platform.GCP.ExistingCluster) {
+	if t.Cluster == nil && !a.Platform.Traits().PoolsAreAllNodes {
 		return fault.Note("gpu.driver", "auto has seen no GPU node yet, so there is no driver here").
 			WithCure("It chooses at the next apply. To choose without a cluster, name a driver.")
 	}

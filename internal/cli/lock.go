@@ -9,6 +9,7 @@ import (
 
 	"github.com/kfctl/kfctl/internal/cli/ui"
 	"github.com/kfctl/kfctl/internal/fault"
+	"github.com/kfctl/kfctl/internal/source"
 	"github.com/kfctl/kfctl/internal/workspace"
 )
 
@@ -33,7 +34,7 @@ one as app.lock has it, or the name of one of your components.`,
 			switch {
 			case len(names) > 0 && !opts.Update:
 				return fault.New("", "sources are named only with --update").
-					WithCure("run `%s`", s.commandLine("lock --update "+strings.Join(names, " ")))
+					WithCure("run `%s`", s.commandLine("lock --update "+source.Redact(strings.Join(names, " "))))
 			case s.locked && (opts.Update || opts.Prune):
 				return fault.New("", "--locked forbids changing app.lock").WithCure("leave it out")
 			}

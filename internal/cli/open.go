@@ -8,10 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/kfctl/kfctl/internal/fault"
-	"github.com/kfctl/kfctl/internal/forward"
 	"github.com/kfctl/kfctl/internal/kubeflow"
-	"github.com/kfctl/kfctl/internal/kubeflow/known"
 	"github.com/kfctl/kfctl/internal/operate"
 	"github.com/kfctl/kfctl/internal/workspace"
 )
@@ -44,31 +41,22 @@ For an install without access.host, forward a port of localhost to the gateway u
 }
 
 func (s *session) open(ctx context.Context, w *workspace.Workspace, opts openOptions) error {
-	switch a := w.App; {
-	case a.Kubeflow == nil && a.Legacy == nil:
-		return fault.New(a.File, "has no kubeflow section, and so no dashboard")
-	case a.Platform.Sandbox != nil:
-		return fault.New("", "the sandbox runs no containers, so it has no dashboard to open").WithCure("Use an app on a real cluster: `kfctl init DIR`.")
-	case a.Access.URL() != "":
-		return s.announce(a.Access.URL(), opts)
-	case opts.port < 0 || opts.port > 65535:
-		return fault.New("--port", "%d is not a port", opts.port)
-	case a.Access.OIDC != nil && opts.port != kubeflow.LocalPort:
-		return fault.New("--port", "the identity provider sends users back to port %d", kubeflow.LocalPort)
-	}
 	o, err := operate.New(w)
 	if err != nil {
 		return err
 	}
-	cluster, err := o.Connect(ctx)
+	url, err := o.DashboardURL()
 	if err != nil {
 		return err
+	}
+	if url != "" {
+		return s.announce(url, opts)
 	}
 	ready := func(port int) {
 		_ = s.announce(fmt.Sprintf("http://localhost:%d", port), opts) // Forwarding is of use even if nobody reads stdout.
 		fmt.Fprintf(s.Err, "`%s` shows the login. Ctrl-C stops forwarding.\n", s.commandLine("credentials"))
 	}
-	return forward.Forward{Service: known.IngressService, Port: 80, LocalPort: opts.port, Ready: ready}.Run(ctx, cluster.Config)
+	return o.ForwardDashboard(ctx, opts.port, ready)
 }
 
 func (s *session) announce(url string, opts openOptions) error {

@@ -6,26 +6,25 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/kfctl/kfctl/internal/fault"
+	"github.com/kfctl/kfctl/internal/platform"
 	"github.com/kfctl/kfctl/internal/platform/sandbox"
-	"github.com/kfctl/kfctl/internal/workspace"
 )
 
 type sandboxState struct {
-	State     sandbox.State `json:"state"`
-	Directory string        `json:"directory"`
+	State     platform.State `json:"state"`
+	Directory string         `json:"directory"`
 }
 
 func sandboxCommand(s *session) *cobra.Command {
 	cmd := group("sandbox", "Start, stop and look at the app's sandbox",
-		sandboxAction(s, "start", "Start the sandbox, and install nothing", func(ctx context.Context, box *sandbox.Sandbox) error {
+		sandboxAction(s, "start", "Start the sandbox, and install nothing", func(ctx context.Context, box platform.Local) error {
 			_, err := box.Ensure(ctx)
 			return err
 		}),
-		sandboxAction(s, "stop", "End the sandbox's processes, and keep all that is in it", func(ctx context.Context, box *sandbox.Sandbox) error {
+		sandboxAction(s, "stop", "End the sandbox's processes, and keep all that is in it", func(ctx context.Context, box platform.Local) error {
 			return box.Stop(ctx)
 		}),
-		sandboxAction(s, "status", "Say whether the sandbox is running, stopped or absent", func(context.Context, *sandbox.Sandbox) error { return nil }),
+		sandboxAction(s, "status", "Say whether the sandbox is running, stopped or absent", func(context.Context, platform.Local) error { return nil }),
 		preemptCommand(s),
 	)
 	cmd.Long = "A sandbox is a real control plane with simulated nodes. Commands that need it start it, and delete stops it."
@@ -39,31 +38,31 @@ func sandboxCommand(s *session) *cobra.Command {
 }
 
 // sandboxAction returns a command that acts on the app's sandbox and then prints its state.
-func sandboxAction(s *session, name, short string, act func(context.Context, *sandbox.Sandbox) error) *cobra.Command {
+func sandboxAction(s *session, name, short string, act func(context.Context, platform.Local) error) *cobra.Command {
 	return &cobra.Command{
 		Use: name, Short: short, Example: "  kfctl -C demo sandbox " + name, Args: cobra.NoArgs,
-		RunE: s.onApp(func(ctx context.Context, w *workspace.Workspace, _ []string) error {
-			box, err := sandboxOf(w)
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			box, err := s.local()
 			if err == nil {
-				err = act(ctx, box)
+				err = act(cmd.Context(), box)
 			}
-			if s.done(); err != nil {
+			s.done()
+			if err != nil {
 				return err
 			}
 			if s.json() {
-				return s.printJSON(sandboxState{box.State(), box.Dir})
+				return s.printJSON(sandboxState{box.State(), box.Directory()})
 			}
 			_, err = fmt.Fprintln(s.Out, box.State())
 			return err
-		}),
+		},
 	}
 }
 
-func sandboxOf(w *workspace.Workspace) (*sandbox.Sandbox, error) {
-	p, err := w.Platform()
-	box, isSandbox := p.(*sandbox.Sandbox)
-	if err == nil && !isSandbox {
-		err = fault.New(w.App.Where("platform"), "the app's platform is not a sandbox").WithCure("make an app that has one: kfctl init DIR --platform sandbox")
+func (s *session) local() (platform.Local, error) {
+	o, err := s.operator()
+	if err != nil {
+		return nil, err
 	}
-	return box, err
+	return o.Local()
 }

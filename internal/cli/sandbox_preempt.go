@@ -36,15 +36,12 @@ With gpu.spot, the agent that answers is the real one, with only its own rights.
 }
 
 func (s *session) preempt(ctx context.Context, node string, notice bool) error {
-	w, err := s.workspace(nil)
-	if err != nil {
-		return err
-	}
-	box, err := sandboxOf(w)
+	box, err := s.local()
 	if err != nil {
 		return err
 	}
 	cluster, err := box.Connect(ctx)
+	s.done()
 	if errors.Is(err, platform.ErrNoCluster) {
 		return fault.New("", "the sandbox is not running").WithCure("Start it with `%s`.", s.commandLine("apply"))
 	} else if err != nil {
@@ -52,7 +49,8 @@ func (s *session) preempt(ctx context.Context, node string, notice bool) error {
 	}
 	story := preemption{Node: node}
 	err = spot.Preempt(ctx, cluster.Config, node, notice, func(step spot.Step) {
-		if story.Steps = append(story.Steps, step); s.json() {
+		story.Steps = append(story.Steps, step)
+		if s.json() {
 			return
 		}
 		if step.Pod != "" {

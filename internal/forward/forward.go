@@ -6,20 +6,14 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net/http"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
-	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/portforward"
-	"k8s.io/client-go/transport/spdy"
-	"k8s.io/streaming/pkg/httpstream"
 
 	"github.com/kfctl/kfctl/internal/fault"
+	"github.com/kfctl/kfctl/internal/kube"
 	"github.com/kfctl/kfctl/internal/object"
 )
 
@@ -34,15 +28,11 @@ type Forward struct {
 }
 
 // Run forwards until ctx ends. When the pod goes away, it carries on with another.
-func (f Forward) Run(ctx context.Context, config *rest.Config) error {
-	core, err := coreclient.NewForConfig(config)
-	if err != nil {
-		return err
-	}
+func (f Forward) Run(ctx context.Context, client *kube.Client) error {
 	for {
-		pod, port, err := f.backend(ctx, core)
+		pod, port, err := f.backend(ctx, client)
 		if err == nil {
-			err = f.serve(ctx, config, core, pod, port)
+			err = f.serve(ctx, client, pod, port)
 		}
 		if ctx.Err() != nil {
 			return nil
@@ -54,23 +44,24 @@ func (f Forward) Run(ctx context.Context, config *rest.Config) error {
 }
 
 // backend returns a ready pod behind the Service, and its port.
-func (f *Forward) backend(ctx context.Context, core coreclient.CoreV1Interface) (name string, port int32, err error) {
-	service, err := core.Services(f.Service.Namespace).Get(ctx, f.Service.Name, metav1.GetOptions{})
-	if apierrors.IsNotFound(err) {
-		return "", 0, fault.New(f.Service.String(), "does not exist").WithCure("Install the app with `kfctl apply`.")
-	}
+func (f *Forward) backend(ctx context.Context, client *kube.Client) (name string, port int32, err error) {
+	service, err := kube.GetAs[corev1.Service](ctx, client, kube.Services, f.Service)
 	if err != nil {
 		return "", 0, err
+	}
+	if service == nil {
+		return "", 0, fault.New(f.Service.String(), "does not exist").WithCure("Install the app with `kfctl apply`.")
 	}
 	i := slices.IndexFunc(service.Spec.Ports, func(p corev1.ServicePort) bool { return p.Port == f.Port })
 	if i < 0 || len(service.Spec.Selector) == 0 {
 		return "", 0, fault.New(f.Service.String(), "leads to no pods on port %d", f.Port)
 	}
-	pods, err := core.Pods(service.Namespace).List(ctx, metav1.ListOptions{LabelSelector: labels.Set(service.Spec.Selector).String()})
+	query := kube.Query{Resource: kube.Pods, Namespace: service.Namespace, Labels: labels.Set(service.Spec.Selector).String()}
+	pods, err := kube.ListAs[corev1.Pod](ctx, client, query)
 	if err != nil {
 		return "", 0, err
 	}
-	for _, pod := range pods.Items {
+	for _, pod := range pods {
 		if port := targetPort(&pod, service.Spec.Ports[i]); port != 0 && isReady(&pod) {
 			return pod.Name, port, nil
 		}
@@ -95,21 +86,14 @@ func targetPort(pod *corev1.Pod, port corev1.ServicePort) int32 {
 	return port.TargetPort.IntVal
 }
 
-func (f *Forward) serve(ctx context.Context, config *rest.Config, core coreclient.CoreV1Interface, pod string, port int32) error {
-	url := core.RESTClient().Post().Resource("pods").Namespace(f.Service.Namespace).Name(pod).SubResource("portforward").URL()
-	transport, upgrader, err := spdy.RoundTripperFor(config)
+func (f *Forward) serve(ctx context.Context, client *kube.Client, pod string, port int32) error {
+	dialer, err := client.PortDialer(object.NewID(object.Pod, f.Service.Namespace, pod))
 	if err != nil {
 		return err
 	}
-	websocket, err := portforward.NewSPDYOverWebsocketDialer(url, config)
-	if err != nil {
-		return err
-	}
-	// As kubectl does: WebSocket passes more proxies, and older servers know only SPDY.
-	dialer := portforward.NewFallbackDialer(websocket, spdy.NewDialer(upgrader, &http.Client{Transport: transport}, http.MethodPost, url),
-		func(err error) bool { return httpstream.IsUpgradeFailure(err) || httpstream.IsHTTPSProxyError(err) })
 	ready, ended := make(chan struct{}), make(chan error, 1)
-	forwarder, err := portforward.NewOnAddresses(dialer, []string{"127.0.0.1"}, []string{fmt.Sprintf("%d:%d", f.LocalPort, port)}, ctx.Done(), ready, io.Discard, io.Discard)
+	forwarder, err := portforward.NewOnAddressesForStreaming(dialer, []string{"127.0.0.1"},
+		[]string{fmt.Sprintf("%d:%d", f.LocalPort, port)}, ctx.Done(), ready, io.Discard, io.Discard)
 	if err != nil {
 		return err
 	}

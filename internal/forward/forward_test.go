@@ -19,6 +19,7 @@ import (
 	"k8s.io/streaming/pkg/httpstream"
 	"k8s.io/streaming/pkg/httpstream/spdy"
 
+	"github.com/kfctl/kfctl/internal/kube"
 	"github.com/kfctl/kfctl/internal/object"
 	"github.com/kfctl/kfctl/internal/testenv"
 )
@@ -47,13 +48,17 @@ func (k *kubelet) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 func TestForwardFollowsTheReadyPod(t *testing.T) {
 	cluster := testenv.Start(t, testenv.Options{Flags: map[string][]string{"kube-apiserver": {"--egress-selector-config-file="}}})
+	client, err := kube.Connect(t.Context(), cluster.Config, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
 	node := &kubelet{}
 	server := httptest.NewTLSServer(node)
 	defer server.Close()
 	f := Forward{Service: object.NewID(object.Service, "default", "gateway"), Port: 80}
 	refuses := func(want string) {
 		t.Helper()
-		if err := f.Run(t.Context(), cluster.Config); err == nil || !strings.Contains(err.Error(), want) {
+		if err := f.Run(t.Context(), client); err == nil || !strings.Contains(err.Error(), want) {
 			t.Fatalf("want %s, got %v", want, err)
 		}
 	}
@@ -85,7 +90,7 @@ func TestForwardFollowsTheReadyPod(t *testing.T) {
 	defer stop()
 	ports, ended := make(chan int, 1), make(chan error, 1)
 	f.Ready = func(port int) { ports <- port }
-	go func() { ended <- f.Run(ctx, cluster.Config) }()
+	go func() { ended <- f.Run(ctx, client) }()
 	var port int
 	select {
 	case port = <-ports:

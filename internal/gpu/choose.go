@@ -69,11 +69,8 @@ func SitesOf(nodes []corev1.Node) []Site {
 
 // SitesOfPools describes the GPU pools that kfctl makes for an app.
 func SitesOfPools(a *app.App) []Site {
-	if a.Platform.GCP == nil {
-		return nil
-	}
 	var sites []Site
-	for _, pool := range a.Platform.GCP.Pools {
+	for _, pool := range a.Platform.Traits().Pools {
 		if pool.GPU != "" {
 			sites = append(sites, Site{GKEImage: cmp.Or(pool.ImageType, cos), Managed: a.GPU.ManagedDriver()})
 		}

@@ -11,14 +11,15 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
-	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
-	"k8s.io/client-go/rest"
+
+	"k8s.io/apimachinery/pkg/util/rand"
 
 	"github.com/kfctl/kfctl/internal/gpunode"
+	"github.com/kfctl/kfctl/internal/kube"
+	"github.com/kfctl/kfctl/internal/object"
 )
 
 // DefaultTestImage adds two vectors on the GPU, and exits 0 if the sums are right.
@@ -49,20 +50,14 @@ type TestResult struct {
 const simulatedRuntime = "simulated://"
 
 // Test runs a CUDA pod on each node of the report, and removes it again, also when ctx is cancelled.
-func Test(ctx context.Context, config *rest.Config, report Report, opts TestOptions) ([]TestResult, error) {
-	config = rest.CopyConfig(config)
-	config.QPS = -1
-	core, err := coreclient.NewForConfig(config)
-	if err != nil {
-		return nil, err
-	}
+func Test(ctx context.Context, client *kube.Client, report Report, opts TestOptions) ([]TestResult, error) {
 	results := make([]TestResult, len(report.Nodes))
 	var group errgroup.Group
 	group.SetLimit(parallelNodes)
 	for i, node := range report.Nodes {
 		group.Go(func() error {
 			began := time.Now()
-			outcome, detail := testNode(ctx, core.Pods(metav1.NamespaceDefault), node, opts)
+			outcome, detail := testNode(ctx, client, node, opts)
 			results[i] = TestResult{Node: node.Name, Outcome: outcome, Detail: detail, Seconds: time.Since(began).Seconds()}
 			return ctx.Err()
 		})
@@ -70,7 +65,7 @@ func Test(ctx context.Context, config *rest.Config, report Report, opts TestOpti
 	return results, group.Wait()
 }
 
-func testNode(ctx context.Context, pods coreclient.PodInterface, node Node, opts TestOptions) (outcome, detail string) {
+func testNode(ctx context.Context, client *kube.Client, node Node, opts TestOptions) (outcome, detail string) {
 	switch {
 	case node.Count == 0 || !nodeReady(node.object) || node.Gate == string(gpunode.Closed) || node.Gate == string(gpunode.Failed):
 		return Failed, node.Problem
@@ -79,23 +74,25 @@ func testNode(ctx context.Context, pods coreclient.PodInterface, node Node, opts
 	}
 	ctx, cancel := context.WithTimeout(ctx, opts.Timeout)
 	defer cancel()
-	pod, err := pods.Create(ctx, testPod(node.object, opts), metav1.CreateOptions{})
+	// The name is chosen here, so that a request that is sent again makes no second pod.
+	id := object.NewID(object.Pod, metav1.NamespaceDefault, "kfctl-gpu-test-"+rand.String(8))
+	pod, err := client.Apply(ctx, kube.Write{Resource: kube.Pods, ID: id}, testPod(id.Name, node.object, opts))
 	if err != nil {
 		return Failed, "cannot create the test pod: " + err.Error()
 	}
 	defer func() {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
 		defer cancel()
-		if err := pods.Delete(ctx, pod.Name, metav1.DeleteOptions{}); err != nil && !apierrors.IsNotFound(err) {
+		if _, err := client.Delete(ctx, kube.Pods, pod); err != nil {
 			detail = strings.TrimSpace(fmt.Sprintf("%s (pod %s/%s is left: %v)", detail, pod.Namespace, pod.Name, err))
 		}
 	}()
 	err = wait.PollUntilContextCancel(ctx, time.Second, false, func(ctx context.Context) (bool, error) {
-		latest, err := pods.Get(ctx, pod.Name, metav1.GetOptions{})
-		if apierrors.IsNotFound(err) {
-			outcome, detail = Failed, "the test pod was deleted"
-		} else if err == nil {
+		latest, err := kube.GetAs[corev1.Pod](ctx, client, kube.Pods, id)
+		if latest != nil {
 			outcome, detail = judgeTest(latest)
+		} else if err == nil {
+			outcome, detail = Failed, "the test pod was deleted"
 		}
 		return outcome != "", nil
 	})
@@ -133,13 +130,14 @@ func judgeTest(pod *corev1.Pod) (outcome, detail string) {
 }
 
 // testPod goes through the scheduler: bound directly to a full node, it would be rejected like a broken one.
-func testPod(node *corev1.Node, opts TestOptions) *corev1.Pod {
+func testPod(podName string, node *corev1.Node, opts TestOptions) *corev1.Pod {
 	names := slices.Sorted(maps.Keys(node.Status.Allocatable))
 	name := names[slices.IndexFunc(names, func(name corev1.ResourceName) bool {
 		return gpunode.IsResource(name) && node.Status.Allocatable.Name(name, resource.DecimalSI).Sign() > 0
 	})]
 	return &corev1.Pod{
-		ObjectMeta: metav1.ObjectMeta{GenerateName: "kfctl-gpu-test-", Labels: map[string]string{"sidecar.istio.io/inject": "false"}},
+		TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: object.Pod.Kind},
+		ObjectMeta: metav1.ObjectMeta{Name: podName, Labels: map[string]string{"sidecar.istio.io/inject": "false"}},
 		Spec: corev1.PodSpec{
 			RestartPolicy:                corev1.RestartPolicyNever,
 			ActiveDeadlineSeconds:        new(max(1, int64(opts.Timeout.Seconds()))),

@@ -11,12 +11,12 @@ import (
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	appsclient "k8s.io/client-go/kubernetes/typed/apps/v1"
-	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
-	"k8s.io/client-go/rest"
+
+	appsv1 "k8s.io/api/apps/v1"
 
 	"github.com/kfctl/kfctl/internal/fault"
 	"github.com/kfctl/kfctl/internal/gpunode"
+	"github.com/kfctl/kfctl/internal/kube"
 	"github.com/kfctl/kfctl/internal/object"
 )
 
@@ -55,47 +55,34 @@ type Node struct {
 	object *corev1.Node
 }
 
-// ListNodes returns a cluster's nodes, in one request.
-func ListNodes(ctx context.Context, config *rest.Config) ([]corev1.Node, error) {
-	core, err := coreclient.NewForConfig(config)
-	if err != nil {
-		return nil, err
-	}
-	list, err := core.Nodes().List(ctx, metav1.ListOptions{})
-	if err != nil {
-		return nil, fmt.Errorf("cannot look for GPU nodes: %w", err)
-	}
-	return list.Items, nil
-}
-
 // Inspect reports on every GPU node, and on the GPU DaemonSets of the app with the given id.
-func Inspect(ctx context.Context, config *rest.Config, appID string) (Report, error) {
-	config = rest.CopyConfig(config)
-	config.QPS = -1
-	nodes, err := ListNodes(ctx, config)
+func Inspect(ctx context.Context, client *kube.Client, appID string) (Report, error) {
+	nodes, err := kube.ListAs[corev1.Node](ctx, client, kube.Query{Resource: kube.Nodes})
 	if err != nil {
 		return Report{}, err
 	}
 	nodes = slices.DeleteFunc(nodes, func(node corev1.Node) bool { return !hasGPUs(&node) })
 	report := Report{Nodes: make([]Node, len(nodes))}
-	core := coreclient.NewForConfigOrDie(config) // ListNodes has made one
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(parallelNodes)
 	for i := range nodes {
 		group.Go(func() error {
-			pods, err := core.Pods(metav1.NamespaceAll).List(ctx, metav1.ListOptions{FieldSelector: "spec.nodeName=" + nodes[i].Name})
+			query := kube.Query{Resource: kube.Pods, Fields: "spec.nodeName=" + nodes[i].Name}
+			pods, err := kube.ListAs[corev1.Pod](ctx, client, query)
 			if err == nil {
-				report.Nodes[i] = describe(&nodes[i], pods.Items)
+				report.Nodes[i] = describe(&nodes[i], pods)
 			}
 			return err
 		})
 	}
 	group.Go(func() error {
-		sets, err := appsclient.NewForConfigOrDie(config).DaemonSets(metav1.NamespaceSystem).List(ctx, metav1.ListOptions{LabelSelector: object.AppLabel + "=" + appID})
+		daemonSets, _ := client.Catalog.Kind(object.DaemonSet)
+		query := kube.Query{Resource: daemonSets, Namespace: metav1.NamespaceSystem, Labels: object.AppLabel + "=" + appID}
+		sets, err := kube.ListAs[appsv1.DaemonSet](ctx, client, query)
 		if err != nil {
 			return err
 		}
-		for _, set := range sets.Items {
+		for _, set := range sets {
 			if set.Status.DesiredNumberScheduled == 0 && (strings.HasPrefix(set.Name, "nvidia-") || set.Name == AgentComponent) {
 				report.PendingDaemonSets = append(report.PendingDaemonSets, object.NewID(object.DaemonSet, set.Namespace, set.Name))
 			}

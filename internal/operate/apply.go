@@ -11,7 +11,6 @@ import (
 	"github.com/kfctl/kfctl/internal/engine/check"
 	"github.com/kfctl/kfctl/internal/fault"
 	"github.com/kfctl/kfctl/internal/platform"
-	"github.com/kfctl/kfctl/internal/platform/sandbox"
 )
 
 // ErrDeclined is returned when the user says no.
@@ -77,12 +76,11 @@ func (o *Operator) prepare(ctx context.Context, opts ApplyOptions, preview *Prev
 		l, err := connect(ctx)
 		return nil, l, err
 	}
-	box, _ := o.platform.(*sandbox.Sandbox)
-	isNew := box != nil && box.State() == sandbox.Absent
+	isNew := o.local != nil && o.local.State() == platform.Absent
 	bundle, l, err := o.renderWhile(ctx, connect)
 	if bundle == nil && isNew {
-		// The sandbox was only started ahead of time, and holds nothing.
-		_, _ = box.Remove(context.WithoutCancel(ctx), platform.RemoveOptions{DeleteData: true})
+		// The cluster was only started ahead of time, and holds nothing.
+		_, _ = o.local.Remove(context.WithoutCancel(ctx), platform.RemoveOptions{DeleteData: true})
 	}
 	if err == nil && o.cloud != nil {
 		err = o.cloud.CheckEnsured(ctx)

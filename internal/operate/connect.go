@@ -36,7 +36,9 @@ type Operator struct {
 	*workspace.Workspace
 	platform platform.Platform
 	// cloud is nil for a platform without resources of its own.
-	cloud  platform.Cloud
+	cloud platform.Cloud
+	// local is nil for a platform whose cluster is not on this machine.
+	local  platform.Local
 	report progress.Reporter
 }
 
@@ -47,7 +49,17 @@ func New(w *workspace.Workspace) (*Operator, error) {
 		return nil, err
 	}
 	cloud, _ := p.(platform.Cloud)
-	return &Operator{Workspace: w, platform: p, cloud: cloud, report: w.Options.Report}, nil
+	local, _ := p.(platform.Local)
+	return &Operator{Workspace: w, platform: p, cloud: cloud, local: local, report: w.Options.Report}, nil
+}
+
+// Local returns the app's platform, if its cluster is on this machine.
+func (o *Operator) Local() (platform.Local, error) {
+	if o.local == nil {
+		return nil, fault.New(o.App.Where("platform"), "the app's platform is not a sandbox").
+			WithCure("make an app that has one: kfctl init DIR --platform sandbox")
+	}
+	return o.local, nil
 }
 
 // link is an open connection to the app's cluster.
@@ -74,6 +86,7 @@ func (o *Operator) open(ctx context.Context, reach func(context.Context) (*platf
 	} else if err != nil {
 		return nil, err
 	}
+	cluster.Capabilities = o.platform.Capabilities()
 	l := &link{Cluster: cluster}
 	if l.client, err = kube.Connect(ctx, cluster.Config, o.passOnWarning); err != nil || cluster.Disposable {
 		return l, err

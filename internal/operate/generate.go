@@ -43,6 +43,7 @@ func Generate(ctx context.Context, w *workspace.Workspace, opts GenerateOptions)
 	withCloud, withObjects := opts.Scope != ObjectsOnly, opts.Scope != PlatformOnly
 	result := &Generated{Directory: filepath.Join(w.Options.Dir, app.ManifestsDir), Secrets: []object.ID{}}
 	files := map[string][]byte{}
+	var state assemble.State
 	if withObjects {
 		bundle, err := w.RenderOffline(ctx, workspace.View{KubeVersion: opts.KubeVersion})
 		if err != nil {
@@ -55,7 +56,7 @@ func Generate(ctx context.Context, w *workspace.Workspace, opts GenerateOptions)
 		for _, secret := range bundle.CredentialSecrets() {
 			result.Secrets = append(result.Secrets, secret.ID())
 		}
-		result.Objects = len(bundle.Objects) - len(result.Secrets)
+		result.Objects, state = len(bundle.Objects)-len(result.Secrets), bundle.State
 	}
 	cloud, err := w.Cloud()
 	if cloud != nil && withCloud {
@@ -64,7 +65,7 @@ func Generate(ctx context.Context, w *workspace.Workspace, opts GenerateOptions)
 	if err != nil {
 		return nil, err
 	}
-	if err := w.SaveLock(); err != nil {
+	if err := w.Commit(ctx, state); err != nil {
 		return nil, err
 	}
 	result.Files = append([]string{}, slices.Sorted(maps.Keys(files))...)

@@ -10,7 +10,7 @@ import (
 
 // inspectGPUs returns nil if there is nothing to say.
 func (o *Operator) inspectGPUs(ctx context.Context, l *link) *gpu.Report {
-	report, err := gpu.Inspect(ctx, l.Config, o.App.ID)
+	report, err := gpu.Inspect(ctx, l.client, o.App.ID)
 	if err != nil {
 		o.report.Notify(fault.Warn("GPU nodes", "cannot be read: %w", err))
 	}
@@ -30,7 +30,7 @@ func (o *Operator) testGPUs(ctx context.Context, l *link, timeout time.Duration,
 	}
 	const task = "GPU test"
 	o.report.Step(task, "running a CUDA pod on each node")
-	d.GPUTests, err = gpu.Test(ctx, l.Config, *d.GPU, opts)
+	d.GPUTests, err = gpu.Test(ctx, l.client, *d.GPU, opts)
 	o.report.Finish(task, "finished")
 	for _, result := range d.GPUTests {
 		if result.Outcome == gpu.Failed {

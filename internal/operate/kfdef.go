@@ -14,7 +14,7 @@ func (o *Operator) CheckKfDefCluster(ctx context.Context) error {
 		return err
 	}
 	recorded := def.Metadata.ClusterName
-	if recorded == "" || o.App.Platform.Existing == nil {
+	if recorded == "" || !o.platform.Capabilities().FromKubeconfig {
 		return nil
 	}
 	cluster, err := o.platform.Connect(ctx)

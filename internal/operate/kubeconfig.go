@@ -12,7 +12,7 @@ func (o *Operator) SetContext(cluster *platform.Cluster, name string) (path stri
 	rules := kubeconfig.Rules(o.Options.Kubeconfig)
 	addition := cluster.Kubeconfig.DeepCopy()
 	context := addition.Contexts[addition.CurrentContext]
-	if o.App.Platform.Existing != nil {
+	if cluster.FromKubeconfig {
 		if merged, err := rules.Load(); err == nil && merged.Contexts[cluster.Name] != nil {
 			// The user's own entries serve, and no credential is copied.
 			addition = &clientcmdapi.Config{}

@@ -22,14 +22,25 @@ type Cluster struct {
 	Config *rest.Config
 	// Kubeconfig has one context, the current one, and works for other programs.
 	Kubeconfig *clientcmdapi.Config
-	// Disposable clusters are not recorded in app.lock.
+	// Capabilities are those of the cluster's platform.
+	Capabilities
+}
+
+// Capabilities are all that other packages may know of how platforms differ.
+type Capabilities struct {
+	// FromKubeconfig is set if the cluster is someone else's, and the user's kubeconfig leads to it.
+	FromKubeconfig bool
+	// Disposable clusters are not recorded in app.lock, and go whole with their data, without being emptied first.
 	Disposable bool
+	// Simulated clusters run no containers.
+	Simulated bool
 	// Caveat, if set, is told to the user after an install.
 	Caveat string
 }
 
 // Platform yields a cluster.
 type Platform interface {
+	Capabilities() Capabilities
 	// Connect reaches the cluster without changing anything that the user stored or pays for.
 	Connect(ctx context.Context) (*Cluster, error)
 	// Ensure creates or updates the cluster, and reaches it.
@@ -37,6 +48,27 @@ type Platform interface {
 	// Remove runs after the app's objects are deleted.
 	Remove(ctx context.Context, opts RemoveOptions) (Removal, error)
 }
+
+// Local is a Platform whose cluster runs on this machine. Connect starts one that has stopped.
+type Local interface {
+	Platform
+	// State looks without starting anything.
+	State() State
+	// Stop ends the cluster's processes and keeps its state.
+	Stop(ctx context.Context) error
+	// Directory is the absolute path of the folder that holds that state.
+	Directory() string
+}
+
+// State says whether a local cluster exists, and runs.
+type State string
+
+// The states.
+const (
+	Absent  State = "absent"
+	Stopped State = "stopped"
+	Running State = "running"
+)
 
 // RemoveOptions says how much Remove may take.
 type RemoveOptions struct {
@@ -81,6 +113,8 @@ type Cloud interface {
 	Observe(ctx context.Context, hasCluster bool) (Adapter, error)
 	// Data lists the user data outside the cluster that Remove takes with DeleteData.
 	Data(ctx context.Context) ([]Resource, error)
+	// Unsaved lists what people have in the cluster that is lost if Remove takes that, even without DeleteData.
+	Unsaved(ctx context.Context) ([]Resource, error)
 	// CheckEnsured fails if Ensure has work left that must come before the objects.
 	CheckEnsured(ctx context.Context) error
 	// Finish runs once the objects are ready. It asks for another pass if the facts have changed since used was observed.

@@ -57,7 +57,7 @@ func (w *Workspace) publishedImages(ctx context.Context) ([]images.Image, error)
 		return nil, err
 	}
 	// The images to copy have to be those of the sources that will be installed.
-	return images.List(bundle.Objects, kubeflow.ImpliedImages), w.SaveLock()
+	return images.List(bundle.Objects, kubeflow.ImpliedImages), w.Commit(ctx, bundle.State)
 }
 
 // MirroredImages is what MirrorImages did.

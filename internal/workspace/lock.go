@@ -41,11 +41,11 @@ func (w *Workspace) LockSources(ctx context.Context, opts LockOptions) ([]Locked
 		accepts := func(key string) bool { return len(picked) == 0 || slices.Contains(picked, key) }
 		w.Fetcher = w.Options.fetcher(w.Lock.Sources, accepts)
 	}
-	if _, err := w.RenderOffline(ctx, View{}); err != nil {
+	before := w.Lock.Sources
+	if err := w.fetchAndLock(ctx); err != nil {
 		return nil, err
 	}
-	before, all := w.Lock.Sources, w.Fetcher.Pins()
-	w.Lock.Sources = all
+	all := w.Lock.Sources
 	if opts.Prune {
 		w.Lock.Sources = w.Fetcher.Used()
 	}
@@ -56,8 +56,16 @@ func (w *Workspace) LockSources(ctx context.Context, opts LockOptions) ([]Locked
 	return sources, w.Lock.Save()
 }
 
+func (w *Workspace) fetchAndLock(ctx context.Context) error {
+	bundle, err := w.RenderOffline(ctx, View{})
+	if err != nil {
+		return err
+	}
+	return w.Commit(ctx, bundle.State)
+}
+
 func lockedSource(key, previous, digest string) LockedSource {
-	entry := LockedSource{Source: key, Change: "updated", Digest: digest, Previous: previous}
+	entry := LockedSource{Source: source.Redact(key), Change: "updated", Digest: digest, Previous: previous}
 	switch {
 	case digest == previous:
 		entry.Change, entry.Previous = "unchanged", ""
@@ -85,19 +93,25 @@ func (w *Workspace) namedSources(names []string) (picked []string, err error) {
 			matches = where(func(key string) bool { return strings.Contains(key, part) })
 		}
 		if len(matches) == 0 {
-			return nil, fault.New(app.LockName, "no source matches %q", name).WithCure("%s", fault.Suggest(name, keys))
+			return nil, noSuchSource(name, keys)
 		}
 		picked = append(picked, matches...)
 	}
 	return picked, nil
 }
 
+func noSuchSource(name string, keys []string) error {
+	var shown []string
+	for _, key := range keys {
+		shown = append(shown, source.Redact(key))
+	}
+	name = source.Redact(name)
+	return fault.New(app.LockName, "no source matches %q", name).WithCure("%s", fault.Suggest(name, shown))
+}
+
 // MirrorSources writes every remote source of the app to dir, and records their digests.
 func (w *Workspace) MirrorSources(ctx context.Context, dir string) ([]source.Mirrored, error) {
-	if _, err := w.RenderOffline(ctx, View{}); err != nil {
-		return nil, err
-	}
-	if err := w.SaveLock(); err != nil {
+	if err := w.fetchAndLock(ctx); err != nil {
 		return nil, err
 	}
 	return w.Fetcher.WriteMirror(dir)

@@ -94,6 +94,15 @@ func dataOf(t *testing.T, cluster *testenv.Cluster) (data []string) {
 	return append(data, edit.Text(cluster.Get(t, "v1", "Secret", "kubeflow", "katib-mysql-secrets").Object, "data", "MYSQL_ROOT_PASSWORD"))
 }
 
+const adasWork = `
+{apiVersion: v1, kind: Secret, metadata: {name: token, namespace: ada}, stringData: {key: value}}
+---
+{apiVersion: security.istio.io/v1, kind: AuthorizationPolicy, metadata: {name: bo, namespace: ada}, spec: {}}
+---
+{apiVersion: apps/v1, kind: Deployment, metadata: {name: web, namespace: ada}, spec: {
+  selector: {matchLabels: {a: b}}, template: {metadata: {labels: {a: b}}, spec: {containers: [{name: c, image: c}]}}}}
+`
+
 func TestGCPFromAnEmptyProjectAndBack(t *testing.T) {
 	p := newProject(t).withMirror().setenv("CLIENT_ID", "own.apps.example.com").setenv("CLIENT_SECRET", "own-secret")
 	fake := p.onFakeCloud()
@@ -132,6 +141,7 @@ func TestGCPFromAnEmptyProjectAndBack(t *testing.T) {
 		}
 		return nil
 	})
+	cluster.Apply(t, adasWork)
 	data := dataOf(t, cluster)
 	p.fails("delete", "platform").says("--yes")
 	p.ok("delete", "platform", "--yes").says("Disk", "cost money")
@@ -149,6 +159,19 @@ func TestGCPFromAnEmptyProjectAndBack(t *testing.T) {
 	if cluster.Get(t, "kubeflow.org/v1", "Profile", "", "ada") == nil {
 		t.Error("a user's Profile is not back")
 	}
+	if cluster.Get(t, "v1", "Secret", "ada", "token") == nil ||
+		cluster.Get(t, "security.istio.io/v1", "AuthorizationPolicy", "ada", "bo") == nil {
+		t.Error("her Secret or her contributor is not back")
+	}
+	// Her workload comes back only once Istio's injector answers.
+	testenv.Eventually(t, func() error {
+		pods := cluster.List(t, "v1", "Pod", "ada")
+		if len(pods) != 1 || pods[0].GetAnnotations()["sidecar.istio.io/status"] == "" {
+			return fmt.Errorf("her pods are %v", pods)
+		}
+		return nil
+	})
+	colleague.ok("plan", "--exit-code")
 	if account := cluster.Get(t, "v1", "ServiceAccount", "ada", "default-editor"); account == nil || account.GetAnnotations()["iam.gke.io/gcp-service-account"] == "" ||
 		!strings.Contains(fmt.Sprint(fake.Inventory()), "[ada/default-editor]") {
 		t.Errorf("that Profile has no cloud identity: %v", account)

@@ -123,8 +123,8 @@ func TestKsonnetAppWithOldCommandLines(t *testing.T) {
 
 func TestInitWithOldFlags(t *testing.T) {
 	for flags, wants := range map[string][]string{
-		"-p minikube -r /old --use_istio --disable_usage_report": {"context: minikube", "26.03"},
-		"--platform docker-for-desktop -v v0.5.1 -n ml":          {"context: docker-for-desktop", "kfdef: kfdef.yaml"},
+		"-p minikube --use_istio --disable_usage_report": {"context: minikube", "26.03"},
+		"--platform docker-for-desktop -v v0.5.1 -n ml":  {"context: docker-for-desktop", "kfdef: kfdef.yaml"},
 		"--use_basic_auth": {"ann@example.com", "env: KUBEFLOW_PASSWORD"},
 		"--version v1.2.0": {"kfctl_k8s_istio.v1.2.0.yaml"},
 		"-v pull/7":        {"pull/7/head"},

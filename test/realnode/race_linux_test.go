@@ -12,6 +12,7 @@ import (
 	"github.com/kfctl/kfctl/internal/agent"
 	"github.com/kfctl/kfctl/internal/gpu"
 	"github.com/kfctl/kfctl/internal/gpunode"
+	"github.com/kfctl/kfctl/internal/kube"
 	"github.com/kfctl/kfctl/internal/testenv"
 	"github.com/kfctl/kfctl/internal/testenv/gcesim"
 )
@@ -115,13 +116,17 @@ func (m *machine) awaitRecovery(t *testing.T) corev1.Pod {
 
 // checkDoctor's image stands in for CUDA's sample: it only opens the driver's library.
 func (m *machine) checkDoctor(t *testing.T) {
-	report, err := gpu.Inspect(t.Context(), m.cluster.Config, "none")
+	client, err := kube.Connect(t.Context(), m.cluster.Config, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	report, err := gpu.Inspect(t.Context(), client, "none")
 	must(t, err)
 	if len(report.Nodes) != 1 || report.Nodes[0].Plugin != gpu.Ready || report.Nodes[0].Count != 2 || report.Nodes[0].Gate != "open" {
 		t.Fatalf("got %+v", report)
 	}
 	expect := func(outcome, detail string) {
-		results, err := gpu.Test(t.Context(), m.cluster.Config, report, gpu.TestOptions{Image: cudaImage, Timeout: testenv.Patience})
+		results, err := gpu.Test(t.Context(), client, report, gpu.TestOptions{Image: cudaImage, Timeout: testenv.Patience})
 		if err != nil || results[0].Outcome != outcome || !strings.Contains(results[0].Detail, detail) {
 			t.Errorf("got %+v, %v; want %s with %q", results, err, outcome, detail)
 		}

@@ -30,6 +30,11 @@ type Existing struct {
 	As      platform.Impersonation
 }
 
+// Capabilities says that the cluster is not kfctl's.
+func (*Existing) Capabilities() platform.Capabilities {
+	return platform.Capabilities{FromKubeconfig: true}
+}
+
 // Connect reads the kubeconfig. It sends no request.
 func (e *Existing) Connect(context.Context) (*platform.Cluster, error) {
 	cluster, err := e.load(rest.InClusterConfig)

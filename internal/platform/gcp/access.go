@@ -3,73 +3,98 @@ package gcp
 import (
 	"cmp"
 	"context"
+	"errors"
 	"net/http"
 	"slices"
-	"time"
+	"sync"
 
 	"golang.org/x/oauth2"
 	"google.golang.org/api/container/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/client-go/dynamic"
-	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 
+	authenticationv1 "k8s.io/api/authentication/v1"
+
 	"github.com/kfctl/kfctl/internal/fault"
+	"github.com/kfctl/kfctl/internal/kube"
+	"github.com/kfctl/kfctl/internal/kubeflow/known"
+	"github.com/kfctl/kfctl/internal/object"
 	"github.com/kfctl/kfctl/internal/platform"
 )
 
 // Connect reaches the cluster with the same credentials as the cloud.
 func (c *Cloud) Connect(ctx context.Context) (*platform.Cluster, error) {
-	k, err := c.kube(ctx)
+	cluster, err := c.reach(ctx)
 	if err != nil {
 		return nil, c.explain("Cluster "+c.name, err)
 	}
-	cluster := &platform.Cluster{Name: k.Name, Config: rest.CopyConfig(k.Config), Kubeconfig: k.Kubeconfig.DeepCopy()}
 	c.As.Apply(cluster)
 	return cluster, nil
 }
 
-// kube is the caller's own way into the cluster.
-type kube struct {
-	*platform.Cluster
-	core    *coreclient.CoreV1Client
-	dynamic *dynamic.DynamicClient
+// connection is the caller's own client, and the server that it was made for.
+type connection struct {
+	mu       sync.Mutex
+	client   *kube.Client
+	host, ca string
 }
 
-// probeTimeout is how long a control plane that GKE is working on has to answer.
-const probeTimeout = 10 * time.Second
+// open makes a client if there is none for the cluster, or if afresh is set.
+func (c *connection) open(ctx context.Context, config *rest.Config, afresh bool) (*kube.Client, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if !afresh && c.host == config.Host && c.ca == string(config.CAData) {
+		return c.client, nil
+	}
+	client, err := kube.Connect(ctx, config, nil)
+	if f, isFault := errors.AsType[*fault.Fault](err); isFault {
+		return nil, f.WithCure(unreachableCure)
+	} else if err != nil {
+		return nil, err
+	}
+	c.client, c.host, c.ca = client, config.Host, string(config.CAData)
+	return client, nil
+}
 
-// kube returns platform.ErrNoCluster if there is no cluster that can answer.
-// It waits for one whose control plane GKE has taken down, as it does a zonal one's for an upgrade.
-func (c *Cloud) kube(ctx context.Context) (*kube, error) {
+// client returns platform.ErrNoCluster if there is no cluster that can answer.
+func (c *Cloud) client(ctx context.Context) (*kube.Client, error) {
+	cluster, err := c.reach(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return c.connection.open(ctx, cluster.Config, false)
+}
+
+// reach waits for a cluster whose control plane GKE has taken down, as it does a zonal one's for an upgrade.
+func (c *Cloud) reach(ctx context.Context) (*platform.Cluster, error) {
 	if err := c.connectOnce(); err != nil {
 		return nil, err
 	}
 	const task = "control plane"
 	for pace := c.newPacer(); ; {
-		cluster, err := c.usableCluster(ctx)
+		gke, err := c.usableCluster(ctx)
 		if err != nil {
 			return nil, err
 		}
-		k, err := c.kubeOf(cluster)
-		if err != nil || cluster.Status != "RECONCILING" || k.answers(ctx) {
+		cluster, err := c.wayInto(gke)
+		if err != nil || gke.Status != "RECONCILING" || c.answers(ctx, cluster) {
 			if c.awaiting.Swap(false) {
 				c.Report.Finish(task, "GKE has finished")
 			}
-			return k, err
+			return cluster, err
 		}
 		c.awaiting.Store(true)
 		c.Report.Step(task, "waiting while GKE works on it")
 		if !pace.wait(ctx, busyPatience) {
-			return nil, cmp.Or[error](ctx.Err(), fault.New(task, "GKE has been working on it for hours").WithCure("run the command again later"))
+			tooLong := fault.New(task, "GKE has been working on it for hours").WithCure("run the command again later")
+			return nil, cmp.Or[error](ctx.Err(), tooLong)
 		}
 	}
 }
 
-func (k *kube) answers(ctx context.Context) bool {
-	return k.core.RESTClient().Get().AbsPath("/readyz").MaxRetries(0).Timeout(probeTimeout).Do(ctx).Error() == nil
+func (c *Cloud) answers(ctx context.Context, cluster *platform.Cluster) bool {
+	_, err := c.connection.open(ctx, cluster.Config, true)
+	return err == nil
 }
 
 func (c *Cloud) usableCluster(ctx context.Context) (*container.Cluster, error) {
@@ -90,30 +115,31 @@ func (c *Cloud) usableCluster(ctx context.Context) (*container.Cluster, error) {
 	return cluster, nil
 }
 
-func (c *Cloud) kubeOf(gke *container.Cluster) (*kube, error) {
+func (c *Cloud) wayInto(gke *container.Cluster) (*platform.Cluster, error) {
 	config, err := c.kubeconfigOf(gke)
 	if err != nil {
 		return nil, err
 	}
-	k := &kube{}
-	if k.Cluster, err = platform.NewCluster(config); err != nil {
+	cluster, err := platform.NewCluster(config)
+	if err != nil {
 		return nil, err
 	}
-	k.Config.ExecProvider = nil
-	k.Config.Wrap(func(base http.RoundTripper) http.RoundTripper { return &oauth2.Transport{Source: c.tokens, Base: base} })
-	own := rest.CopyConfig(k.Config)
-	own.QPS, own.Timeout, own.WarningHandler = -1, time.Minute, rest.NoWarnings{}
-	if k.core, err = coreclient.NewForConfig(own); err != nil {
-		return nil, err
-	}
-	k.dynamic, err = dynamic.NewForConfig(own)
-	return k, err
+	cluster.Config.ExecProvider = nil
+	cluster.Config.Wrap(func(base http.RoundTripper) http.RoundTripper {
+		return &oauth2.Transport{Source: c.tokens, Base: base}
+	})
+	return cluster, nil
 }
 
-func (k *kube) list(ctx context.Context, resource schema.GroupVersionResource, selector string) ([]unstructured.Unstructured, error) {
-	list, err := k.dynamic.Resource(resource).List(ctx, metav1.ListOptions{LabelSelector: selector})
-	if err != nil {
-		return nil, unlessNotFound(err)
+// Resources that the platform reads or writes, beside those of package kube. A list of one that is not served is empty.
+var (
+	profiles            = kube.Resource{GroupVersionKind: known.ProfileKind.WithVersion("v1"), Plural: "profiles"}
+	clusterRoleBindings = kube.Resource{GroupVersionKind: object.ClusterRoleBinding.WithVersion("v1"), Plural: "clusterrolebindings"}
+	selfSubjectReviews  = kube.Resource{
+		GroupVersionKind: authenticationv1.SchemeGroupVersion.WithKind("SelfSubjectReview"), Plural: "selfsubjectreviews",
 	}
-	return list.Items, nil
-}
+	gateways = kube.Resource{
+		GroupVersionKind: schema.GroupVersionKind{Group: "gateway.networking.k8s.io", Version: "v1", Kind: "Gateway"},
+		Plural:           "gateways", Namespaced: true,
+	}
+)

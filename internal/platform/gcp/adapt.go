@@ -69,13 +69,13 @@ func (a adapter) Adapt(objects []*object.Object) ([]*object.Object, error) {
 	}
 	values := objectValues{
 		Namespace: known.GatewayNamespace, Name: ingressName, Service: known.IngressService.Name,
-		Identity: map[string]string{identityAnnotation: c.accountEmail(userAccount)}, ProfileAccount: profileAccount,
+		Identity: map[string]string{identityAnnotation: c.accountEmail(userAccount)}, ProfileAccount: known.ProfileAccount,
 	}
 	for _, o := range objects {
 		switch id := o.ID(); {
-		case id.GroupKind() == object.ServiceAccount && id.Namespace == known.Namespace && slices.Contains(pipelinesAccounts, id.Name):
+		case id.GroupKind() == object.ServiceAccount && id.Namespace == known.Namespace && slices.Contains(known.ArtifactAccounts, id.Name):
 			o.Annotate(identityAnnotation, values.Identity[identityAnnotation])
-		case id.GroupKind() == known.ProfileKind && slices.Contains(c.profiles(), id.Name):
+		case id.GroupKind() == known.ProfileKind && c.declares(id.Name):
 			values.Profiles = append(values.Profiles, id.Name)
 		}
 	}

@@ -6,15 +6,16 @@ import (
 	"google.golang.org/api/container/v1"
 	authenticationv1 "k8s.io/api/authentication/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	authenticationclient "k8s.io/client-go/kubernetes/typed/authentication/v1"
-	rbacclient "k8s.io/client-go/kubernetes/typed/rbac/v1"
+
+	"github.com/kfctl/kfctl/internal/kube"
+	"github.com/kfctl/kfctl/internal/object"
 )
 
 // adminBinding is one for each caller, so that colleagues do not replace one another.
 func (c *Cloud) adminBinding(user string) *rbacv1.ClusterRoleBinding {
 	return &rbacv1.ClusterRoleBinding{
+		TypeMeta:   metav1.TypeMeta{APIVersion: rbacv1.SchemeGroupVersion.String(), Kind: object.ClusterRoleBinding.Kind},
 		ObjectMeta: metav1.ObjectMeta{Name: "kfctl-admin-" + shortHash(c.app.ID, user), Labels: c.labels()},
 		RoleRef:    rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "ClusterRole", Name: "cluster-admin"},
 		Subjects:   []rbacv1.Subject{{APIGroup: rbacv1.GroupName, Kind: rbacv1.UserKind, Name: user}},
@@ -27,21 +28,26 @@ func (c *Cloud) lookAtAdmin(ctx context.Context, cluster *container.Cluster) (fi
 	if c.isAdmin.Load() {
 		return ready, nil
 	}
-	k, err := c.kube(ctx)
+	k, err := c.client(ctx)
 	if err != nil {
 		return finding{}, err
 	}
-	self, err := authenticationclient.NewForConfigOrDie(k.Config).SelfSubjectReviews().Create(ctx, &authenticationv1.SelfSubjectReview{}, metav1.CreateOptions{})
+	review := authenticationv1.SelfSubjectReview{}
+	review.SetGroupVersionKind(selfSubjectReviews.GroupVersionKind)
+	self, err := k.Create(ctx, kube.Write{Resource: selfSubjectReviews, Full: true}, review)
 	if err != nil {
 		return finding{}, err
 	}
-	bindings, want := rbacclient.NewForConfigOrDie(k.Config).ClusterRoleBindings(), c.adminBinding(self.Status.UserInfo.Username)
-	if _, err = bindings.Get(ctx, want.Name, metav1.GetOptions{}); !apierrors.IsNotFound(err) {
-		c.isAdmin.Store(err == nil)
+	user := kube.As[authenticationv1.SelfSubjectReview](self).Status.UserInfo.Username
+	want := c.adminBinding(user)
+	id := object.NewID(object.ClusterRoleBinding, "", want.Name)
+	binding, err := k.Get(ctx, clusterRoleBindings, id)
+	if binding != nil || err != nil {
+		c.isAdmin.Store(binding != nil)
 		return ready, err
 	}
-	return finding{action: change, detail: "bind " + want.Subjects[0].Name + " to cluster-admin", mend: func(ctx context.Context) error {
-		_, err := bindings.Create(ctx, want, metav1.CreateOptions{})
+	return finding{action: change, detail: "bind " + user + " to cluster-admin", mend: func(ctx context.Context) error {
+		_, err := k.Create(ctx, kube.Write{Resource: clusterRoleBindings, ID: id}, want)
 		return err
 	}}, nil
 }

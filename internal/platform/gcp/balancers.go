@@ -8,52 +8,45 @@ import (
 	"google.golang.org/api/compute/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/kfctl/kfctl/internal/fault"
+	"github.com/kfctl/kfctl/internal/kube"
 	"github.com/kfctl/kfctl/internal/kubeflow/known"
 	"github.com/kfctl/kfctl/internal/object"
-	"github.com/kfctl/kfctl/internal/object/edit"
 )
 
 const balancersTask = "load balancers"
 
-var (
-	services = corev1.SchemeGroupVersion.WithResource("services")
-	gateways = schema.GroupVersionResource{Group: "gateway.networking.k8s.io", Version: "v1", Resource: "gateways"}
-)
-
-func holdsCloudResources(service *unstructured.Unstructured) bool {
-	return edit.Text(service.Object, "spec", "type") == string(corev1.ServiceTypeLoadBalancer) ||
-		service.GetAnnotations()["cloud.google.com/neg-status"] != "" || (service.GetNamespace() == known.GatewayNamespace && service.GetName() == known.IngressService.Name)
+func holdsCloudResources(service *kube.Live) bool {
+	if service.Namespace == metav1.NamespaceSystem {
+		return false
+	}
+	return kube.As[corev1.Service](service).Spec.Type == corev1.ServiceTypeLoadBalancer ||
+		service.Annotations["cloud.google.com/neg-status"] != "" || service.ID == known.IngressService
 }
 
 // releaseBalancers has GKE take down what it built for Ingresses and Services, which it cannot once the cluster is gone.
 // Unless the whole cluster goes, only the app's own are touched.
-func (c *Cloud) releaseBalancers(ctx context.Context, k *kube, whole bool) error {
+func (c *Cloud) releaseBalancers(ctx context.Context, k *kube.Client, whole bool) error {
 	selector := object.AppLabel + "=" + c.app.ID
 	if whole {
 		selector = ""
 	}
-	for pace := c.newPacer(); ; {
+	for pace := c.newPoller(); ; {
 		var left []string
-		for _, resource := range []schema.GroupVersionResource{ingresses, gateways, services} {
-			items, err := k.list(ctx, resource, selector)
+		for _, r := range []kube.Resource{kube.Ingresses, gateways, kube.Services} {
+			items, _, err := k.List(ctx, kube.Query{Resource: r, Labels: selector, Full: true}, func(l *kube.Live) bool {
+				return r != kube.Services || holdsCloudResources(l)
+			})
+			err = eachUntilError(err, items, func(l *kube.Live) (err error) {
+				left = append(left, l.ID.String())
+				if l.DeletionTimestamp == nil {
+					_, err = k.Delete(ctx, r, l)
+				}
+				return err
+			})
 			if err != nil {
 				return err
-			}
-			for _, o := range items {
-				if resource == services && (!holdsCloudResources(&o) || o.GetNamespace() == metav1.NamespaceSystem) {
-					continue
-				}
-				left = append(left, o.GetKind()+" "+o.GetNamespace()+"/"+o.GetName())
-				if o.GetDeletionTimestamp() == nil {
-					err = k.dynamic.Resource(resource).Namespace(o.GetNamespace()).Delete(ctx, o.GetName(), metav1.DeleteOptions{})
-				}
-				if unlessNotFound(err) != nil {
-					return err
-				}
 			}
 		}
 		if len(left) == 0 {
@@ -68,9 +61,9 @@ func (c *Cloud) releaseBalancers(ctx context.Context, k *kube, whole bool) error
 }
 
 // removeEndpointGroups does not wait for GKE, which collects them only now and then.
-func (c *Cloud) removeEndpointGroups(ctx context.Context, k *kube, whole bool) error {
-	system, err := k.core.Namespaces().Get(ctx, metav1.NamespaceSystem, metav1.GetOptions{})
-	if err != nil {
+func (c *Cloud) removeEndpointGroups(ctx context.Context, k *kube.Client, whole bool) error {
+	system, err := k.Get(ctx, kube.Namespaces, object.NewID(object.Namespace, "", metav1.NamespaceSystem))
+	if system == nil {
 		return err
 	}
 	var groups []*compute.NetworkEndpointGroup

@@ -9,12 +9,13 @@ import (
 
 	"github.com/kfctl/kfctl/internal/app"
 	"github.com/kfctl/kfctl/internal/fault"
+	"github.com/kfctl/kfctl/internal/kubeflow"
 )
 
 // Check finds what would stop Ensure. What an API that is off hides, Ensure checks as soon as it has enabled it.
 func (c *Cloud) Check(ctx context.Context) (faults fault.List) {
 	// This is no fault of the file, since old scripts give the address to generate, after init.
-	if c.usesIAP() && len(c.app.Access.Users) == 0 {
+	if c.usesIAP() && len(kubeflow.People(c.app)) == 0 {
 		faults.Add(fault.New(c.app.Where("access.users"), "is needed for login iap, or no one could enter").
 			WithCure("add your Google account: kfctl user add EMAIL"))
 	}

@@ -34,20 +34,14 @@ import (
 // EndpointVariable names a fake of Google Cloud on this machine, which then gets each call as URL/HOST/PATH.
 const EndpointVariable = "KFCTL_GCP_ENDPOINT"
 
-const (
-	// requestTimeout is above the two minutes for which Compute Engine may hold a wait.
-	requestTimeout = 150 * time.Second
-	// fakeHaste shortens every pause when the cloud is a fake.
-	fakeHaste = 50
-)
+// requestTimeout is above the two minutes for which Compute Engine may hold a wait.
+const requestTimeout = 150 * time.Second
 
 // Without the second scope, GKE knows a service account only by its number.
 var scopes = []string{"https://www.googleapis.com/auth/cloud-platform", "https://www.googleapis.com/auth/userinfo.email"}
 
 type clients struct {
 	identity
-	// haste divides every pause.
-	haste time.Duration
 
 	projects  *crm.Service
 	usage     *serviceusage.Service
@@ -158,10 +152,7 @@ func newClients(g *app.GCP) (*clients, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &clients{identity: id, haste: 1}
-	if os.Getenv(EndpointVariable) != "" {
-		c.haste = fakeHaste
-	}
+	c := &clients{identity: id}
 	client := id.client()
 	return c, errors.Join(
 		open(&c.projects, crm.NewService, client),

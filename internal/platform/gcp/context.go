@@ -41,8 +41,8 @@ func (c *Cloud) kubeconfigOf(gke *container.Cluster) (config *clientcmdapi.Confi
 }
 
 // addContext leaves the current context as it is. A failure is no reason to stop.
-func (c *Cloud) addContext(k *kube) {
-	if err := kubeconfig.Add(kubeconfig.Rules(c.Kubeconfig).GetDefaultFilename(), k.Kubeconfig); err != nil {
+func (c *Cloud) addContext(cluster *platform.Cluster) {
+	if err := kubeconfig.Add(kubeconfig.Rules(c.Kubeconfig).GetDefaultFilename(), cluster.Kubeconfig); err != nil {
 		c.Report.Notify(fault.Warn("kubeconfig", "%w", err).WithCure("`kfctl kubeconfig` prints the context"))
 	}
 }

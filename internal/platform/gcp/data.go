@@ -7,7 +7,7 @@ import (
 	"github.com/kfctl/kfctl/internal/platform"
 )
 
-// Data leaves out the disks of a cluster that still stands, since its claims speak for those.
+// Data leaves out the disks of a cluster that still stands, since its PVCs speak for those.
 func (c *Cloud) Data(ctx context.Context) (data []platform.Resource, err error) {
 	if err := c.connectOnce(); err != nil {
 		return nil, err
@@ -53,5 +53,5 @@ func (c *Cloud) vaultData(ctx context.Context) ([]platform.Resource, error) {
 	if _, exists, err := c.vaultVersions(ctx); !exists {
 		return nil, err
 	}
-	return []platform.Resource{{Kind: "Secret", Name: c.vaultID(), Detail: "the saved Profiles, volumes and passwords"}}, nil
+	return []platform.Resource{{Kind: "Secret", Name: c.vaultID(), Detail: savedDetail}}, nil
 }

@@ -9,11 +9,11 @@ import (
 	"google.golang.org/api/compute/v1"
 	"google.golang.org/api/container/v1"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/component-helpers/storage/volume"
 
 	"github.com/kfctl/kfctl/internal/app"
 	"github.com/kfctl/kfctl/internal/fault"
+	"github.com/kfctl/kfctl/internal/kube"
 )
 
 const (
@@ -26,12 +26,12 @@ const (
 func (c *Cloud) ownsDisk(disk *compute.Disk) bool { return disk.Labels[dataLabel] == c.app.ID }
 
 // labelDisks marks the disks that the cluster has provisioned, since nothing else ties them to the app once it is gone.
-func (c *Cloud) labelDisks(ctx context.Context, k *kube) error {
-	list, err := k.core.PersistentVolumes().List(ctx, metav1.ListOptions{})
+func (c *Cloud) labelDisks(ctx context.Context, k *kube.Client) error {
+	list, err := kube.ListAs[corev1.PersistentVolume](ctx, k, kube.Query{Resource: kube.Volumes})
 	if err != nil {
 		return err
 	}
-	for _, v := range list.Items {
+	for _, v := range list {
 		if !provisionedHere(&v) {
 			continue
 		}
@@ -45,7 +45,7 @@ func (c *Cloud) labelDisks(ctx context.Context, k *kube) error {
 	return nil
 }
 
-// provisionedHere tells a cluster's own volume from a copy of another cluster's, which keeps its name but gets a new claim.
+// provisionedHere tells a cluster's own volume from a copy of another cluster's, which keeps its name but gets a new PVC.
 func provisionedHere(v *corev1.PersistentVolume) bool {
 	return v.Spec.CSI != nil && v.Spec.CSI.Driver == diskDriver && v.Annotations[volume.AnnDynamicallyProvisioned] != "" &&
 		v.Spec.ClaimRef != nil && v.Name == "pvc-"+string(v.Spec.ClaimRef.UID)

@@ -29,6 +29,9 @@ const (
 	longestPause        = 15 * time.Second
 )
 
+const unreachableCure = "check your network, and that the cluster's authorized networks admit you; " +
+	"then run the command again"
+
 func statusOf(err error) int {
 	if reply, ok := errors.AsType[*googleapi.Error](err); ok {
 		return reply.Code
@@ -105,7 +108,7 @@ func (c *Cloud) patienceFor(err error) time.Duration {
 		errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF), errors.Is(err, syscall.ECONNRESET), errors.Is(err, errLagging),
 		// This is how the clients report an empty body.
 		says(err, "unexpected end of JSON input"),
-		apierrors.IsConflict(err), apierrors.IsAlreadyExists(err), apierrors.IsServiceUnavailable(err), apierrors.IsTooManyRequests(err):
+		apierrors.IsConflict(err), apierrors.IsAlreadyExists(err):
 		return lagPatience
 	case isNetwork, says(err, "Client.Timeout", "server closed idle connection"):
 		return unreachablePatience
@@ -118,11 +121,14 @@ var errLagging = errors.New("not yet visible")
 
 // pacer spaces the tries of one thing.
 type pacer struct {
-	haste         time.Duration
+	after         func(time.Duration) <-chan time.Time
 	next, elapsed time.Duration
 }
 
-func (c *Cloud) newPacer() *pacer { return &pacer{haste: c.haste, next: time.Second} }
+func (c *Cloud) newPacer() *pacer { return &pacer{after: c.after, next: time.Second} }
+
+// newPoller starts sooner, for work that is under way and may be brief.
+func (c *Cloud) newPoller() *pacer { return &pacer{after: c.after, next: 100 * time.Millisecond} }
 
 // wait pauses, and returns false if patience has run out or ctx has ended.
 func (p *pacer) wait(ctx context.Context, patience time.Duration) bool {
@@ -134,7 +140,7 @@ func (p *pacer) wait(ctx context.Context, patience time.Duration) bool {
 	select {
 	case <-ctx.Done():
 		return false
-	case <-time.After(pause / p.haste):
+	case <-p.after(pause):
 		return true
 	}
 }
@@ -188,7 +194,7 @@ func (c *Cloud) explain(where string, err error) error {
 		return f.WithCure("ask an owner of the project for a role with that permission")
 	}
 	if c.patienceFor(err) == unreachablePatience {
-		return f.WithCure("check your network, and that the cluster's authorized networks admit you; then run the command again")
+		return f.WithCure(unreachableCure)
 	}
 	if c.patienceFor(err) > 0 {
 		return f.WithCure("this may pass: run the command again, and it goes on from here")

@@ -13,6 +13,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"sigs.k8s.io/yaml"
 
@@ -42,6 +43,9 @@ type Cloud struct {
 
 	connectOnce func() error
 	*clients
+	connection connection
+	// after is time.After, but in tests.
+	after func(time.Duration) <-chan time.Time
 	// number is the project's, once known.
 	number atomic.Int64
 	// enabling is set once this run has seen to the APIs, so that one that seems off is only lagging.
@@ -58,13 +62,16 @@ var _ platform.Cloud = (*Cloud)(nil)
 
 // New looks for credentials only when they are first needed.
 func New(a *app.App, opts Options) *Cloud {
-	c := &Cloud{Options: opts, app: a, gcp: a.Platform.GCP, name: cmp.Or(a.Platform.GCP.Cluster, a.Name)}
+	c := &Cloud{Options: opts, app: a, gcp: a.Platform.GCP, name: cmp.Or(a.Platform.GCP.Cluster, a.Name), after: time.After}
 	c.connectOnce = sync.OnceValue(func() (err error) {
 		c.clients, err = newClients(c.gcp)
 		return err
 	})
 	return c
 }
+
+// Capabilities says that the cluster is an ordinary one, which the platform reaches by itself.
+func (*Cloud) Capabilities() platform.Capabilities { return platform.Capabilities{} }
 
 // resources lists all that the app has in the cloud, each after what it needs.
 func (c *Cloud) resources() []*resource {
@@ -180,12 +187,12 @@ func (c *Cloud) Ensure(ctx context.Context) (*platform.Cluster, error) {
 	if err := c.convergeAll(ctx, c.resources(), false); err != nil {
 		return nil, err
 	}
-	k, err := c.kube(ctx)
+	cluster, err := c.reach(ctx)
 	if err != nil {
 		return nil, c.explain("Cluster "+c.name, err)
 	}
-	c.addContext(k)
-	if err := c.restoreVolumes(ctx); err != nil {
+	c.addContext(cluster)
+	if err := c.restoreData(ctx); err != nil {
 		return nil, err
 	}
 	return c.Connect(ctx)
@@ -209,14 +216,25 @@ func (c *Cloud) prepare(ctx context.Context) error {
 	return check()
 }
 
-// Finish does what needs Kubeflow's own objects: saved Profiles, IAP's users and audience, old certificates.
+// Finish does what needs Kubeflow's own objects: what users had made, IAP's users and audience, old certificates.
 func (c *Cloud) Finish(ctx context.Context, _ *platform.Cluster, used platform.Adapter) (again bool, err error) {
 	if err := c.connectOnce(); err != nil {
 		return false, err
 	}
-	if err := c.restoreProfiles(ctx); err != nil {
+	// One user's object that cannot come back is no reason to keep everyone out, so it fails only the last pass.
+	refused, err := c.restoreRest(ctx)
+	if err != nil {
 		return false, err
 	}
+	again, err = c.finishResources(ctx, used)
+	if again || err != nil {
+		return again, err
+	}
+	c.Report.Notify(refused.Warnings()...)
+	return false, refused.Err()
+}
+
+func (c *Cloud) finishResources(ctx context.Context, used platform.Adapter) (again bool, err error) {
 	if c.usesIAP() {
 		audience, err := c.awaitAudience(ctx)
 		if audience == noAudience || err != nil {

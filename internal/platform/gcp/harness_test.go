@@ -84,13 +84,14 @@ func open(text string) (*gcp.Cloud, error) {
 	if err != nil {
 		return nil, err
 	}
-	return gcp.New(a, gcp.Options{}), nil
+	return gcp.New(a, gcp.Options{}).Hurry(), nil
 }
 
 // The jobs.
 const (
 	apply          = "apply"
 	applyK8s       = "apply k8s"
+	applyPlatform  = "apply platform"
 	deleteApp      = "delete"
 	deletePlatform = "delete platform"
 	deleteData     = "delete --delete-data"
@@ -109,6 +110,9 @@ func do(ctx context.Context, job, text string) error {
 	switch job {
 	case apply:
 		cluster, err = cloud.Ensure(ctx)
+	case applyPlatform:
+		_, err := cloud.Ensure(ctx)
+		return err
 	case applyK8s:
 		if cluster, err = cloud.Connect(ctx); err == nil {
 			err = cloud.CheckEnsured(ctx)

@@ -11,11 +11,12 @@ import (
 
 	"google.golang.org/api/compute/v1"
 	"google.golang.org/api/iap/v1"
-	networkingv1 "k8s.io/api/networking/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kfctl/kfctl/internal/fault"
+	"github.com/kfctl/kfctl/internal/kube"
+	"github.com/kfctl/kfctl/internal/kubeflow"
 	"github.com/kfctl/kfctl/internal/kubeflow/known"
+	"github.com/kfctl/kfctl/internal/object"
 	"github.com/kfctl/kfctl/internal/platform"
 )
 
@@ -26,8 +27,6 @@ const (
 	backendTask     = "LoadBalancer " + ingressName
 )
 
-var ingresses = networkingv1.SchemeGroupVersion.WithResource("ingresses")
-
 // backend is the load balancer's service for Istio's gateway.
 type backend struct {
 	*compute.BackendService
@@ -36,15 +35,15 @@ type backend struct {
 
 // findBackend returns nil until GKE has made the load balancer.
 func (c *Cloud) findBackend(ctx context.Context) (*backend, error) {
-	k, err := c.kube(ctx)
+	k, err := c.client(ctx)
 	if errors.Is(err, platform.ErrNoCluster) {
 		return nil, nil
 	} else if err != nil {
 		return nil, err
 	}
-	ingress, err := k.dynamic.Resource(ingresses).Namespace(known.GatewayNamespace).Get(ctx, ingressName, metav1.GetOptions{})
-	if err != nil {
-		return nil, unlessNotFound(err)
+	ingress, err := k.Get(ctx, kube.Ingresses, object.NewID(kube.Ingresses.GroupKind(), known.GatewayNamespace, ingressName))
+	if ingress == nil {
+		return nil, err
 	}
 	// Other clusters in the project have backends of the same description, so the names come from the Ingress.
 	var health map[string]string
@@ -90,7 +89,7 @@ func (c *Cloud) findAudience(ctx context.Context) (string, error) {
 
 // awaitAudience waits for the load balancer. If that takes too long it says so, and returns noAudience.
 func (c *Cloud) awaitAudience(ctx context.Context) (string, error) {
-	for pace := c.newPacer(); ; {
+	for pace := c.newPoller(); ; {
 		b, err := c.findBackend(ctx)
 		if err != nil {
 			return "", c.explain(backendTask, err)
@@ -126,17 +125,15 @@ func (c *Cloud) backendResource() *resource {
 }
 
 func (c *Cloud) iapMembers() (members []string) {
-	for _, user := range c.app.Access.Users {
-		for _, email := range append([]string{user.Email}, user.Contributors...) {
-			if strings.HasSuffix(email, ".gserviceaccount.com") {
-				members = append(members, "serviceAccount:"+email)
-			} else {
-				members = append(members, "user:"+email)
-			}
+	for _, email := range kubeflow.People(c.app) {
+		if strings.HasSuffix(email, ".gserviceaccount.com") {
+			members = append(members, "serviceAccount:"+email)
+		} else {
+			members = append(members, "user:"+email)
 		}
 	}
 	slices.Sort(members)
-	return slices.Compact(members)
+	return members
 }
 
 // iapGrant needs no removal: its policy goes with the backend.

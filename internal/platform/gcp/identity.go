@@ -4,33 +4,21 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"slices"
 
 	"google.golang.org/api/iam/v1"
 
-	"github.com/kfctl/kfctl/internal/app"
+	"github.com/kfctl/kfctl/internal/kubeflow"
 	"github.com/kfctl/kfctl/internal/kubeflow/known"
 )
 
 const identityAnnotation = "iam.gke.io/gcp-service-account"
 
-// profileAccount is the Kubernetes account that a Profile's notebooks and runs use.
-const profileAccount = "default-editor"
-
-// pipelinesAccounts are the Kubernetes accounts, in Kubeflow's namespace, that read or write artifacts.
-var pipelinesAccounts = []string{"ml-pipeline", "ml-pipeline-ui", "pipeline-runner"}
-
 func (c *Cloud) workloadPool() string { return c.gcp.Project + ".svc.id.goog" }
 
-// profiles names the Profiles that the app declares.
-func (c *Cloud) profiles() (names []string) {
-	users := c.app.Access.Users
-	if len(users) == 0 {
-		users = []app.User{{Email: known.DefaultUser}}
-	}
-	for _, user := range users {
-		names = append(names, user.ProfileName())
-	}
-	return names
+// declares reports whether a Profile is one of the app's own.
+func (c *Cloud) declares(name string) bool {
+	return slices.ContainsFunc(kubeflow.Profiles(c.app), func(p kubeflow.Profile) bool { return p.Name == name })
 }
 
 // identityGrant lets the pods of Pipelines and of each Profile act as the user account.
@@ -39,16 +27,16 @@ func (c *Cloud) identityGrant() *resource {
 		return fmt.Sprintf("serviceAccount:%s[%s/%s]", c.workloadPool(), namespace, account)
 	}
 	var members []string
-	for _, account := range pipelinesAccounts {
+	for _, account := range known.ArtifactAccounts {
 		members = append(members, member(known.Namespace, account))
 	}
-	for _, profile := range c.profiles() {
-		members = append(members, member(profile, profileAccount))
+	for _, profile := range kubeflow.Profiles(c.app) {
+		members = append(members, member(profile.Name, known.ProfileAccount))
 	}
 	moreMembers := func(ctx context.Context) (more []string, err error) {
 		tenants, err := c.findTenants(ctx)
 		for _, t := range tenants {
-			more = append(more, member(t.name, profileAccount))
+			more = append(more, member(t.name, known.ProfileAccount))
 		}
 		return more, err
 	}

@@ -21,7 +21,7 @@ func (c *Cloud) routerResource() *resource {
 		Name: "nodes", NatIpAllocateOption: "AUTO_ONLY", SourceSubnetworkIpRangesToNat: "ALL_SUBNETWORKS_ALL_IP_RANGES",
 	}}}
 	r := &resource{
-		kind: "Router", name: want.Name, spec: want, remove: c.removeRouters,
+		kind: "Router", name: want.Name, spec: want, removeShared: c.removeRouters,
 		needs: []string{"compute.regionOperations.get", "compute.routers.create", "compute.routers.list"},
 	}
 	r.look = func(ctx context.Context) (finding, error) {
@@ -53,16 +53,17 @@ func (c *Cloud) routers(ctx context.Context) (all []*compute.Router, err error) 
 }
 
 // removeRouters runs once the app's cluster is gone, so any cluster that it finds is another's.
-func (c *Cloud) removeRouters(ctx context.Context) error {
+func (c *Cloud) removeRouters(ctx context.Context) (kept fault.List, err error) {
 	routers, err := c.routers(ctx)
-	return eachUntilError(err, routers, func(router *compute.Router) error {
-		isOwn := router.Description == c.mark()
+	err = eachUntilError(err, routers, func(router *compute.Router) error {
+		where, isOwn := "Router "+router.Name, router.Description == c.mark()
 		if !isOwn && (router.Description != sharedNAT || !c.gcp.PrivateNodes || !c.givesNAT(router)) {
 			return nil
 		}
 		if len(router.Nats) > 1 || len(router.BgpPeers) > 0 || len(router.Interfaces) > 0 {
-			return fault.Warn("Router "+router.Name, "it stays, and costs money, since someone has added a NAT, peer or interface to it").
-				WithCure("remove those and run this command again, or delete the router yourself")
+			kept.Add(fault.Warn(where, "it stays, and costs money, since someone has added a NAT, peer or interface to it").
+				WithCure("remove those and run this command again, or delete the router yourself"))
+			return nil
 		}
 		users, err := c.privateClusters(ctx, lastPart(router.Network))
 		switch {
@@ -76,9 +77,12 @@ func (c *Cloud) removeRouters(ctx context.Context) error {
 				return err
 			}
 		}
-		return fault.Warn("Router "+router.Name, "its NAT stays, and costs money, since other private clusters use it: %s", strings.Join(users, ", ")).
-			WithCure("it goes with the last of them that kfctl deletes; or run this command again when they are gone")
+		others := strings.Join(users, ", ")
+		kept.Add(fault.Warn(where, "its NAT stays, and costs money, since other private clusters use it: %s", others).
+			WithCure("it goes with the last of them that kfctl deletes; or run this command again when they are gone"))
+		return nil
 	})
+	return kept, err
 }
 
 // privateClusters names the clusters in the app's region that need a NAT in a network.

@@ -17,7 +17,7 @@ func follow[Op any](ctx context.Context, c *Cloud, start func(...googleapi.CallO
 	poll func(Op) func(...googleapi.CallOption) (Op, error), outcome func(Op) (done bool, err error),
 ) error {
 	op, err := start()
-	for pace := c.newPacer(); err == nil; op, err = fetch(ctx, c, poll(op)) {
+	for pace := c.newPoller(); err == nil; op, err = fetch(ctx, c, poll(op)) {
 		if done, err := outcome(op); done {
 			return err
 		}

@@ -35,8 +35,10 @@ type resource struct {
 	servesCluster, data bool
 
 	look func(context.Context) (finding, error)
-	// remove, if set, deletes the resource if it is there and is the app's. A warning as its error says why it stays.
+	// remove, if set, deletes the resource if it is there and is the app's.
 	remove func(context.Context) error
+	// removeShared takes its place where others may need the resource. It returns warnings of what stays.
+	removeShared func(context.Context) (fault.List, error)
 }
 
 func (r *resource) String() string { return r.kind + " " + r.name }

@@ -10,43 +10,45 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/kfctl/kfctl/internal/kube"
+	"github.com/kfctl/kfctl/internal/object"
 	"github.com/kfctl/kfctl/internal/platform"
 )
 
-// recordName names the ConfigMap, in kube-system, that lists the members that kfctl added to each policy.
-func (c *Cloud) recordName() string { return "kfctl-gcp-v1-" + c.app.ID }
+// recordID names the ConfigMap that lists the members that kfctl added to each policy.
+func (c *Cloud) recordID() object.ID {
+	return object.NewID(object.ConfigMap, metav1.NamespaceSystem, "kfctl-gcp-v1-"+c.app.ID)
+}
 
 func (c *Cloud) recordedMembers(ctx context.Context, grant string) ([]string, error) {
-	k, err := c.kube(ctx)
+	k, err := c.client(ctx)
 	if errors.Is(err, platform.ErrNoCluster) {
 		return nil, nil
 	} else if err != nil {
 		return nil, err
 	}
-	record, err := k.core.ConfigMaps(metav1.NamespaceSystem).Get(ctx, c.recordName(), metav1.GetOptions{})
-	if err != nil {
-		return nil, unlessNotFound(err)
+	record, err := kube.GetAs[corev1.ConfigMap](ctx, k, kube.ConfigMaps, c.recordID())
+	if record == nil {
+		return nil, err
 	}
 	return strings.Fields(record.Data[grant]), nil
 }
 
 func (c *Cloud) recordMembers(ctx context.Context, grant string, members []string) error {
-	k, err := c.kube(ctx)
+	k, err := c.client(ctx)
 	if err != nil {
 		return err
 	}
-	maps := k.core.ConfigMaps(metav1.NamespaceSystem)
-	list := strings.Join(slices.Compact(slices.Sorted(slices.Values(members))), "\n")
-	record, err := maps.Get(ctx, c.recordName(), metav1.GetOptions{})
+	write := kube.Write{Resource: kube.ConfigMaps, ID: c.recordID()}
+	record := corev1.ConfigMap{
+		TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: object.ConfigMap.Kind},
+		ObjectMeta: metav1.ObjectMeta{Name: write.ID.Name, Labels: c.labels()},
+		Data:       map[string]string{grant: strings.Join(slices.Compact(slices.Sorted(slices.Values(members))), "\n")},
+	}
+	// A merge leaves the other grants' lists alone.
+	_, err = k.Merge(ctx, write, record)
 	if apierrors.IsNotFound(err) {
-		record = &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: c.recordName(), Labels: c.labels()}, Data: map[string]string{grant: list}}
-		_, err = maps.Create(ctx, record, metav1.CreateOptions{})
-	} else if err == nil {
-		if record.Data == nil {
-			record.Data = map[string]string{}
-		}
-		record.Data[grant] = list
-		_, err = maps.Update(ctx, record, metav1.UpdateOptions{})
+		_, err = k.Create(ctx, write, record)
 	}
 	return err
 }

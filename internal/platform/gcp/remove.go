@@ -9,10 +9,12 @@ import (
 	"sync"
 
 	"github.com/kfctl/kfctl/internal/fault"
+	"github.com/kfctl/kfctl/internal/object"
 	"github.com/kfctl/kfctl/internal/platform"
 )
 
-// Remove deletes the app's resources, each before what it needs. Disks, the bucket and a cluster with data go only if asked.
+// Remove deletes the app's resources, each before what it needs.
+// Disks, the bucket, and a cluster with data or others' workloads go only if asked.
 func (c *Cloud) Remove(ctx context.Context, opts platform.RemoveOptions) (platform.Removal, error) {
 	if err := c.connectOnce(); err != nil {
 		return platform.Removal{}, err
@@ -20,13 +22,18 @@ func (c *Cloud) Remove(ctx context.Context, opts platform.RemoveOptions) (platfo
 	if _, err := c.findProject(ctx); err != nil && !c.isOff(err) {
 		return platform.Removal{}, c.explain(c.project(), err)
 	}
-	k, err := c.ownKube(ctx, opts.Explicit || opts.DeleteData)
+	insisted := opts.Explicit || opts.DeleteData
+	answers, err := c.hasOwnCluster(ctx, insisted)
+	var whyKept string
+	if answers && !insisted {
+		whyKept, err = c.whyClusterStays(ctx, opts.HoldsData)
+	}
 	if err != nil {
 		return platform.Removal{}, c.explain("Cluster "+c.name, err)
 	}
-	keepsNodes := !opts.Explicit && !opts.DeleteData && k != nil && (opts.HoldsData || (!c.gcp.ExistingCluster && k.mayHoldClaims(ctx)))
+	keepsNodes := whyKept != ""
 	clusterGoes := !keepsNodes && !c.gcp.ExistingCluster
-	if k != nil {
+	if answers {
 		if err := c.vacate(ctx, clusterGoes, opts.DeleteData); err != nil {
 			return platform.Removal{}, err
 		}
@@ -41,7 +48,7 @@ func (c *Cloud) Remove(ctx context.Context, opts platform.RemoveOptions) (platfo
 	if !keepsNodes {
 		c.removeContext()
 	}
-	kept, err := c.kept(ctx, keepsNodes, opts.DeleteData)
+	kept, err := c.kept(ctx, whyKept, opts.DeleteData)
 	return platform.Removal{ClusterGone: clusterGoes, Kept: append(kept, left...)}, err
 }
 
@@ -50,18 +57,25 @@ func (c *Cloud) removeAll(ctx context.Context, resources []*resource) (left faul
 	var mu sync.Mutex
 	off := map[string]bool{}
 	err = inOrder(resources, func(r, other *resource) bool { return slices.Contains(other.after, r) }, func(r *resource) error {
-		if r.remove == nil {
+		if r.remove == nil && r.removeShared == nil {
 			return nil
 		}
 		c.Report.Step(r.String(), "removing, if it is there")
-		err := unlessNotFound(c.persist(ctx, func() error { return r.remove(ctx) }))
+		var kept fault.List
+		err := unlessNotFound(c.persist(ctx, func() (err error) {
+			if r.remove != nil {
+				return r.remove(ctx)
+			}
+			kept, err = r.removeShared(ctx)
+			return err
+		}))
 		mu.Lock()
 		defer mu.Unlock()
-		switch reason, _ := errors.AsType[*fault.Fault](err); {
-		case err == nil:
+		switch {
+		case err == nil && len(kept) == 0:
 			c.Report.Finish(r.String(), "none left")
-		case reason != nil && !reason.Fatal():
-			left.Add(reason)
+		case err == nil:
+			left = append(left, kept...)
 			c.Report.Finish(r.String(), "kept")
 		case c.isOff(err):
 			api, _ := disabledAPI(err)
@@ -102,8 +116,8 @@ func (c *Cloud) removable() []*resource {
 	return all
 }
 
-// ownKube returns nil if the app has no cluster that answers. A broken one may hold data, so it goes only if insisted on.
-func (c *Cloud) ownKube(ctx context.Context, insisted bool) (k *kube, err error) {
+// hasOwnCluster reports whether the app has one that answers. A broken one may hold data, so it goes only if insisted on.
+func (c *Cloud) hasOwnCluster(ctx context.Context, insisted bool) (answers bool, err error) {
 	err = c.persist(ctx, func() error {
 		cluster, err := c.findCluster(ctx)
 		switch {
@@ -122,12 +136,14 @@ func (c *Cloud) ownKube(ctx context.Context, insisted bool) (k *kube, err error)
 			return fault.New("Cluster "+c.name, "it is in error, so kfctl cannot see whether it holds data, or save any: %s", conditionsText(cluster.Conditions)).
 				WithCure("`kfctl delete platform` removes it even so, and keeps its disks")
 		}
-		if k, err = c.kube(ctx); errors.Is(err, platform.ErrNoCluster) {
+		_, err = c.reach(ctx)
+		answers = err == nil
+		if errors.Is(err, platform.ErrNoCluster) {
 			return nil
 		}
 		return err
 	})
-	return k, err
+	return answers, err
 }
 
 // unlessApplied takes GKE's API being off to mean that there is no cluster, but only if the app has no accounts either.
@@ -144,22 +160,40 @@ func (c *Cloud) unlessApplied(ctx context.Context, off error) error {
 	return nil
 }
 
-// mayHoldClaims covers data that the app's inventory does not know of.
-func (k *kube) mayHoldClaims(ctx context.Context) bool {
-	found, err := k.list(ctx, claims, "")
-	return err != nil || len(found) > 0
+// whyClusterStays returns "" if a plain delete may take the cluster. It also finds data that the inventory lacks.
+func (c *Cloud) whyClusterStays(ctx context.Context, holdsData bool) (string, error) {
+	const data = "it holds user data"
+	if holdsData {
+		return data, nil
+	}
+	if c.gcp.ExistingCluster {
+		return "", nil
+	}
+	contents, err := c.contents(ctx)
+	if err != nil {
+		return "", err
+	}
+	if foreign := contents.ForeignWorkloads(); len(foreign) > 0 {
+		return "it runs workloads that are not this app's (" + object.Enumerate(foreign, mostNamed) + ")", nil
+	}
+	if contents.HoldsPVCs() {
+		return data, nil
+	}
+	return "", nil
 }
 
 // kept lists what remains and costs money.
-func (c *Cloud) kept(ctx context.Context, keepsNodes, deleteData bool) (kept fault.List, err error) {
+func (c *Cloud) kept(ctx context.Context, whyKept string, deleteData bool) (kept fault.List, err error) {
+	keepsNodes := whyKept != ""
 	const removeAll = "`kfctl delete --delete-data` removes it"
 	switch where := "Cluster " + c.name; {
 	case c.gcp.ExistingCluster && keepsNodes && len(c.gcp.Pools) > 0:
-		kept.Add(fault.Warn(where, "it holds user data, so the app's pools stay, and still cost money").WithCure("`kfctl delete platform` removes them"))
+		kept.Add(fault.Warn(where, "%s, so the app's pools stay, and still cost money", whyKept).
+			WithCure("`kfctl delete platform` removes them"))
 	case c.gcp.ExistingCluster:
 		kept.Add(fault.Note(where, "kfctl did not make it, and leaves it"))
 	case keepsNodes:
-		kept.Add(fault.Warn(where, "it holds user data, so it stays, and still costs money").
+		kept.Add(fault.Warn(where, "%s, so it stays, and still costs money", whyKept).
 			WithCure("`kfctl delete platform` removes the cluster and keeps the data; `kfctl delete --delete-data` removes both"))
 	default:
 		disks, err := c.usedDisks(ctx)
@@ -176,7 +210,7 @@ func (c *Cloud) kept(ctx context.Context, keepsNodes, deleteData bool) (kept fau
 			kept.Add(fault.Warn("Disk "+disk.Name, "its %d GB are kept, and cost money", disk.SizeGb).WithCure("%s", cure))
 		}
 		if _, exists, _ := c.vaultVersions(ctx); exists {
-			kept.Add(fault.Note("Secret "+c.vaultID(), "it holds the saved Profiles, volumes and passwords").WithCure(removeAll))
+			kept.Add(fault.Note("Secret "+c.vaultID(), "it holds "+savedDetail).WithCure(removeAll))
 		}
 	}
 	if c.gcp.CreateBucket && !deleteData {

@@ -7,80 +7,73 @@ import (
 	"slices"
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	coreapply "k8s.io/client-go/applyconfigurations/core/v1"
 
-	"github.com/kfctl/kfctl/internal/object/edit"
+	"github.com/kfctl/kfctl/internal/backup"
+	"github.com/kfctl/kfctl/internal/kube"
+	"github.com/kfctl/kfctl/internal/kubeflow/known"
+	"github.com/kfctl/kfctl/internal/object"
 	"github.com/kfctl/kfctl/internal/platform"
 )
 
 // tenant is a Profile that the cluster has and the app does not declare, such as one made in the dashboard.
 type tenant struct {
 	name string
-	// annotated is set if its profileAccount names the app's cloud identity.
+	// annotated is set if its known.ProfileAccount names the app's cloud identity.
 	annotated bool
 }
 
 // findTenants leaves out a Profile that has been given another identity or an empty one, and one that only shares a name with a namespace.
 func (c *Cloud) findTenants(ctx context.Context) (tenants []tenant, err error) {
-	k, err := c.kube(ctx)
+	k, err := c.client(ctx)
 	if errors.Is(err, platform.ErrNoCluster) {
 		return nil, nil
 	} else if err != nil {
 		return nil, err
 	}
-	found, err := k.list(ctx, profiles, "")
-	found = slices.DeleteFunc(found, func(p unstructured.Unstructured) bool {
-		return p.GetDeletionTimestamp() != nil || slices.Contains(c.profiles(), p.GetName())
+	found, _, err := k.List(ctx, kube.Query{Resource: profiles, Full: true}, func(p *kube.Live) bool {
+		return p.DeletionTimestamp == nil && !c.declares(p.Name)
 	})
 	if len(found) == 0 {
 		return nil, err
 	}
-	all, err := k.core.Namespaces().List(ctx, metav1.ListOptions{})
+	namespaces, _, err := k.List(ctx, kube.Query{Resource: kube.Namespaces}, nil)
 	if err != nil {
 		return nil, err
 	}
-	identities, err := k.identities(ctx)
+	identities, err := identitiesIn(ctx, k)
 	for _, profile := range found {
-		identity, isSet := identities[profile.GetName()]
+		identity, isSet := identities[profile.Name]
 		isOurs := identity == c.accountEmail(userAccount)
-		if (isOurs || !isSet) && slices.ContainsFunc(all.Items, func(n corev1.Namespace) bool { return isHomeOf(&n, &profile) }) {
-			tenants = append(tenants, tenant{profile.GetName(), isOurs})
+		hasHome := slices.ContainsFunc(namespaces, func(n *kube.Live) bool { return backup.IsHome(n, profile) })
+		if (isOurs || !isSet) && hasHome {
+			tenants = append(tenants, tenant{profile.Name, isOurs})
 		}
 	}
 	return tenants, err
 }
 
-// isHomeOf reports whether the Profile controller takes a namespace for a Profile's own.
-func isHomeOf(namespace *corev1.Namespace, profile *unstructured.Unstructured) bool {
-	owner, marked := namespace.Annotations["owner"]
-	return namespace.Name == profile.GetName() && namespace.DeletionTimestamp == nil && marked && owner == edit.Text(profile.Object, "spec", "owner", "name")
-}
-
-// identities returns, by namespace, the cloud identity that profileAccount names.
-func (k *kube) identities(ctx context.Context) (map[string]string, error) {
-	accounts, err := k.core.ServiceAccounts("").List(ctx, metav1.ListOptions{FieldSelector: "metadata.name=" + profileAccount})
-	if err != nil {
-		return nil, err
-	}
+// identitiesIn returns, by namespace, the cloud identity that known.ProfileAccount names.
+func identitiesIn(ctx context.Context, k *kube.Client) (map[string]string, error) {
+	query := kube.Query{Resource: kube.ServiceAccounts, Fields: "metadata.name=" + known.ProfileAccount}
+	accounts, _, err := k.List(ctx, query, nil)
 	identities := map[string]string{}
-	for _, account := range accounts.Items {
+	for _, account := range accounts {
 		if email, isSet := account.Annotations[identityAnnotation]; isSet {
 			identities[account.Namespace] = email
 		}
 	}
-	return identities, nil
+	return identities, err
 }
 
-// setIdentity makes profileAccount if the Profile controller has yet to. An empty email takes away what it set before.
-func (k *kube) setIdentity(ctx context.Context, namespace, email string) error {
-	account := coreapply.ServiceAccount(profileAccount, namespace)
+// setIdentity makes the ServiceAccount if the Profile controller has yet to. An empty email undoes what it set before.
+func setIdentity(ctx context.Context, k *kube.Client, namespace, email string) error {
+	account := coreapply.ServiceAccount(known.ProfileAccount, namespace)
 	if email != "" {
 		account.WithAnnotations(map[string]string{identityAnnotation: email})
 	}
-	_, err := k.core.ServiceAccounts(namespace).Apply(ctx, account, metav1.ApplyOptions{FieldManager: "kfctl-identity", Force: true})
+	id := object.NewID(object.ServiceAccount, namespace, known.ProfileAccount)
+	_, err := k.Apply(ctx, kube.Write{Resource: kube.ServiceAccounts, ID: id, Manager: "kfctl-identity"}, account)
 	return err
 }
 
@@ -98,16 +91,16 @@ func (c *Cloud) tenantsResource() *resource {
 		if len(bare) == 0 {
 			return finding{unlisted: true}, err
 		}
-		return finding{action: change, detail: "annotate " + profileAccount + " in " + strings.Join(bare, ", "), mend: func(ctx context.Context) error {
-			k, err := c.kube(ctx)
-			return eachUntilError(err, bare, func(name string) error { return k.setIdentity(ctx, name, c.accountEmail(userAccount)) })
+		return finding{action: change, detail: "annotate " + known.ProfileAccount + " in " + strings.Join(bare, ", "), mend: func(ctx context.Context) error {
+			k, err := c.client(ctx)
+			return eachUntilError(err, bare, func(name string) error { return setIdentity(ctx, k, name, c.accountEmail(userAccount)) })
 		}}, err
 	}}
 }
 
 // releaseTenants keeps a cluster that stays from naming an account that goes.
-func (c *Cloud) releaseTenants(ctx context.Context, k *kube) error {
-	identities, err := k.identities(ctx)
+func (c *Cloud) releaseTenants(ctx context.Context, k *kube.Client) error {
+	identities, err := identitiesIn(ctx, k)
 	maps.DeleteFunc(identities, func(_, email string) bool { return email != c.accountEmail(userAccount) })
-	return eachUntilError(err, slices.Sorted(maps.Keys(identities)), func(name string) error { return k.setIdentity(ctx, name, "") })
+	return eachUntilError(err, slices.Sorted(maps.Keys(identities)), func(name string) error { return setIdentity(ctx, k, name, "") })
 }

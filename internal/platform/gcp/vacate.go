@@ -3,19 +3,20 @@ package gcp
 import (
 	"context"
 
-	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/kfctl/kfctl/internal/kube"
 )
 
 // vacate does what can be done only while the cluster answers.
 func (c *Cloud) vacate(ctx context.Context, clusterGoes, deleteData bool) error {
 	if clusterGoes && !deleteData {
-		if err := c.inCluster(ctx, c.save); err != nil {
+		if err := c.save(ctx); err != nil {
 			return c.explain(savedTask, err)
 		}
 	}
 	c.Report.Step(balancersTask, "releasing")
-	err := c.inCluster(ctx, func(ctx context.Context, k *kube) error {
+	err := c.inCluster(ctx, func(ctx context.Context, k *kube.Client) error {
 		if err := c.releaseBalancers(ctx, k, clusterGoes); err != nil {
 			return err
 		}
@@ -32,9 +33,9 @@ func (c *Cloud) vacate(ctx context.Context, clusterGoes, deleteData bool) error 
 }
 
 // inCluster reaches the cluster anew for each try, so that an outage of GKE's making is waited out.
-func (c *Cloud) inCluster(ctx context.Context, try func(context.Context, *kube) error) error {
+func (c *Cloud) inCluster(ctx context.Context, try func(context.Context, *kube.Client) error) error {
 	return c.persist(ctx, func() error {
-		k, err := c.kube(ctx)
+		k, err := c.client(ctx)
 		if err != nil {
 			return err
 		}
@@ -43,14 +44,20 @@ func (c *Cloud) inCluster(ctx context.Context, try func(context.Context, *kube) 
 }
 
 // removeTraces takes what this platform wrote out of a cluster that stays.
-func (c *Cloud) removeTraces(ctx context.Context, k *kube) error {
+func (c *Cloud) removeTraces(ctx context.Context, k *kube.Client) error {
 	if err := c.releaseTenants(ctx, k); err != nil {
 		return err
 	}
-	own := metav1.ListOptions{LabelSelector: ownerLabel + "=" + c.app.ID}
-	err := k.core.ConfigMaps(metav1.NamespaceSystem).DeleteCollection(ctx, metav1.DeleteOptions{}, own)
-	if err != nil || !c.gcp.ExistingCluster {
-		return err
+	traces := []kube.Query{{Resource: kube.ConfigMaps, Namespace: metav1.NamespaceSystem}}
+	if c.gcp.ExistingCluster {
+		traces = append(traces, kube.Query{Resource: clusterRoleBindings})
 	}
-	return k.dynamic.Resource(rbacv1.SchemeGroupVersion.WithResource("clusterrolebindings")).DeleteCollection(ctx, metav1.DeleteOptions{}, own)
+	return eachUntilError(nil, traces, func(query kube.Query) error {
+		query.Labels = ownerLabel + "=" + c.app.ID
+		found, _, err := k.List(ctx, query, nil)
+		return eachUntilError(err, found, func(l *kube.Live) error {
+			_, err := k.Delete(ctx, query.Resource, l)
+			return err
+		})
+	})
 }

@@ -7,17 +7,21 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"errors"
+	"maps"
 	"net/http"
+	"slices"
 
 	"google.golang.org/api/secretmanager/v1"
 
+	"github.com/kfctl/kfctl/internal/backup"
 	"github.com/kfctl/kfctl/internal/fault"
 )
 
 // The vault is a secret in Secret Manager, so that a colleague or a CI job can bring the data back too.
 // A snapshot is stored in parts that fit a version each; the version written last lists them, and holds the final one.
 const (
-	vaultVersion = 1
+	// Version 1 held only data, by resource. Version 2 is a list of objects of any kind.
+	vaultVersion = 2
 	maxPart      = 45 << 10
 )
 
@@ -31,7 +35,7 @@ func (c *Cloud) vaultID() string { return "kfctl-" + c.app.ID + "-saved" }
 
 func (c *Cloud) vaultPath() string { return c.project() + "/secrets/" + c.vaultID() }
 
-func (c *Cloud) writeVault(ctx context.Context, s snapshot) error {
+func (c *Cloud) writeVault(ctx context.Context, s backup.Snapshot) error {
 	var packed bytes.Buffer
 	zipped := gzip.NewWriter(&packed)
 	if err := errors.Join(json.NewEncoder(zipped).Encode(s), zipped.Close()); err != nil {
@@ -76,7 +80,7 @@ func (c *Cloud) vaultVersions(ctx context.Context) (newestFirst []string, exists
 }
 
 // readVault returns the newest whole snapshot, which may be empty, and whether the vault exists.
-func (c *Cloud) readVault(ctx context.Context) (s snapshot, exists bool, err error) {
+func (c *Cloud) readVault(ctx context.Context) (s backup.Snapshot, exists bool, err error) {
 	newestFirst, exists, err := c.vaultVersions(ctx)
 	if !exists {
 		return nil, false, err
@@ -102,7 +106,7 @@ func (c *Cloud) readVault(ctx context.Context) (s snapshot, exists bool, err err
 	return nil, true, nil
 }
 
-func (c *Cloud) unpack(index vaultIndex, read func(string) ([]byte, error)) (s snapshot, err error) {
+func (c *Cloud) unpack(index vaultIndex, read func(string) ([]byte, error)) (s backup.Snapshot, err error) {
 	if index.Version > vaultVersion {
 		return nil, fault.New(c.vaultPath(), "this data was saved by a newer kfctl").WithCure("upgrade kfctl")
 	}
@@ -116,10 +120,16 @@ func (c *Cloud) unpack(index vaultIndex, read func(string) ([]byte, error)) (s s
 	}
 	packed.Write(index.Final)
 	unzipped, err := gzip.NewReader(&packed)
-	if err == nil {
-		err = json.NewDecoder(unzipped).Decode(&s)
+	if err != nil {
+		return nil, err
 	}
-	return s, err
+	if index.Version > 1 {
+		err = json.NewDecoder(unzipped).Decode(&s)
+		return s, err
+	}
+	var byResource map[string]backup.Snapshot
+	err = json.NewDecoder(unzipped).Decode(&byResource)
+	return slices.Concat(slices.Collect(maps.Values(byResource))...), err
 }
 
 func (c *Cloud) removeVault(ctx context.Context) error {

@@ -41,30 +41,33 @@ type Sandbox struct {
 	Report   progress.Reporter
 }
 
-// State says whether a sandbox exists, and runs.
-type State string
+var _ platform.Local = (*Sandbox)(nil)
 
-// The states.
-const (
-	Absent  State = "absent"
-	Stopped State = "stopped"
-	Running State = "running"
-)
+// Capabilities says that a sandbox is only for trying things.
+func (*Sandbox) Capabilities() platform.Capabilities {
+	return platform.Capabilities{Disposable: true, Simulated: true, Caveat: caveat}
+}
+
+// Directory returns Dir.
+func (s *Sandbox) Directory() string { return s.Dir }
+
+// Stopped is kept for operate/status.go.
+const Stopped = platform.Stopped
 
 // State looks without starting anything.
-func (s *Sandbox) State() State {
+func (s *Sandbox) State() platform.State {
 	if _, running := s.daemon().Running(); running {
-		return Running
+		return platform.Running
 	}
 	if _, err := os.Stat(s.path(controlplane.DataFolder)); errors.Is(err, fs.ErrNotExist) {
-		return Absent
+		return platform.Absent
 	}
-	return Stopped
+	return platform.Stopped
 }
 
 // Connect starts a sandbox that has stopped, but makes none.
 func (s *Sandbox) Connect(ctx context.Context) (*platform.Cluster, error) {
-	if s.State() == Absent {
+	if s.State() == platform.Absent {
 		return nil, platform.ErrNoCluster
 	}
 	return s.reach(ctx, false)
@@ -107,7 +110,6 @@ func (s *Sandbox) reach(ctx context.Context, update bool) (*platform.Cluster, er
 		return nil, err
 	}
 	s.As.Apply(cluster)
-	cluster.Disposable, cluster.Caveat = true, caveat
 	return cluster, nil
 }
 

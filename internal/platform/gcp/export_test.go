@@ -1,0 +1,9 @@
+package gcp
+
+import "time"
+
+// Hurry shortens every pause, so that tests can outlast the cloud's patience.
+func (c *Cloud) Hurry() *Cloud {
+	c.after = func(pause time.Duration) <-chan time.Time { return time.After(pause / 50) }
+	return c
+}
