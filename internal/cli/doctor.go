@@ -26,7 +26,8 @@ clashing installs. For a sick install, name each root cause and its cure. It exi
 	})
 	cmd.Flags().BoolVar(&opts.TestGPUs, "gpu", false, "run a CUDA pod on each GPU node")
 	cmd.Flags().DurationVar(&opts.Timeout, "timeout", 10*time.Minute, "how long to wait for the CUDA pods")
-	cmd.Flags().StringVar(&junitPath, "junit", "", "write a JUnit report to this `file`, with a case for the checks and one for each GPU node")
+	cmd.Flags().StringVar(&junitPath, "junit", "",
+		"write a JUnit report to this `file`, with a case for the checks and one for each GPU node")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		o, err := s.operator()
 		if err != nil {

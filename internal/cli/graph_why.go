@@ -23,13 +23,15 @@ func (s *session) explain(planned *plan.Plan, wanted string) error {
 	for _, step := range planned.Steps {
 		id := step.Entry.ID
 		full := strings.Replace(id.String(), " ", "/", 1)
-		if spellings = append(spellings, full); key == strings.ToLower(full) || key == strings.ToLower(id.Kind+"/"+id.Name) || key == id.Name {
+		spellings = append(spellings, full)
+		if key == strings.ToLower(full) || key == strings.ToLower(id.Kind+"/"+id.Name) || key == id.Name {
 			matches = append(matches, id)
 		}
 	}
 	switch meant := fault.Closest(wanted, spellings); {
 	case len(matches) > 1:
-		return fault.New("--why", "%q could be %s", wanted, object.Enumerate(matches, 6)).WithCure("write KIND/NAMESPACE/NAME")
+		return fault.New("--why", "%q could be %s", wanted, object.Enumerate(matches, 6)).
+			WithCure("write KIND/NAMESPACE/NAME")
 	case len(matches) == 0 && meant != "":
 		return fault.New("--why", "the app has no object %q", wanted).WithCure("did you mean %s?", meant)
 	case len(matches) == 0:

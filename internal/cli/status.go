@@ -97,12 +97,15 @@ func (s *session) printStatus(status *operate.Status) error {
 		fmt.Fprintf(s.Out, "%s Run `%s` to finish it, or `%s` to install again.\n",
 			paint.Paint(ui.Red, "The delete of "+status.App+" is unfinished."), s.commandLine("delete"), s.commandLine("apply"))
 	case status.UpgradingFrom != "":
-		fmt.Fprintf(s.Out, "%s Run `%s` to finish it.\n", paint.Paint(ui.Red, "The upgrade from "+status.UpgradingFrom+" to "+subject+" is unfinished."), s.commandLine("apply"))
+		fmt.Fprintf(s.Out, "%s Run `%s` to finish it.\n",
+			paint.Paint(ui.Red, "The upgrade from "+status.UpgradingFrom+" to "+subject+" is unfinished."),
+			s.commandLine("apply"))
 	case status.Unfinished != "":
 		fmt.Fprintf(s.Out, "%s Run `%s` to finish it.\n",
 			paint.Paint(ui.Red, "An apply is unfinished; "+ui.Printable(status.Unfinished)+"."), s.commandLine("apply"))
 	case !status.Healthy:
-		fmt.Fprintf(s.Out, "%s `%s` looks for the cause.\n", paint.Paint(ui.Red, subject+" is unhealthy in "+status.Cluster+"."), s.commandLine("doctor"))
+		fmt.Fprintf(s.Out, "%s `%s` looks for the cause.\n",
+			paint.Paint(ui.Red, subject+" is unhealthy in "+status.Cluster+"."), s.commandLine("doctor"))
 	default:
 		fmt.Fprintln(s.Out, paint.Paint(ui.Green, subject+" is healthy in "+status.Cluster+"."))
 		if status.Caveat != "" {

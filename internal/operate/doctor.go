@@ -71,7 +71,8 @@ func (o *Operator) examine(ctx context.Context, opts DoctorOptions, d *Diagnosis
 		if err != nil {
 			return err
 		}
-		absent := fault.Note("cluster", "it does not exist yet, so only the app was checked").WithCure("`kfctl apply` creates it")
+		absent := fault.Note("cluster", "it does not exist yet, so only the app was checked").
+			WithCure("`kfctl apply` creates it")
 		if opts.TestGPUs {
 			absent.Severity = fault.Error
 		}

@@ -108,6 +108,7 @@ func TestLoadBalancerNeedsAnAddress(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, siteNamespace, strings.Replace(service("front"), "spec: {", "spec: {type: LoadBalancer, ", 1))
 	s.ok("apply").says("pending: Service", "no address")
+	s.ok("apply").says("no address")
 	s.ok("status").says("pending", "no address")
 	s.ok("doctor").says("no address")
 

@@ -43,6 +43,7 @@ func Run(ctx context.Context, p *plan.Plan, s *survey.Survey, report progress.Re
 	watches, stopWatches := context.WithCancel(ctx)
 	defer stopWatches()
 	r := newRun(watches, p, s, report)
+	defer r.warnOfPending()
 	if p.IsIdle() {
 		result, err := r.converge(ctx)
 		result.Removal = p.Removal

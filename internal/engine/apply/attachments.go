@@ -107,7 +107,8 @@ func (s *resync) run(ctx context.Context) error {
 		if errors.Is(ctx.Err(), context.DeadlineExceeded) && len(stale) > 0 {
 			f := fault.New(s.Deployment.String(), "timed out before its new settings reached %s, so nothing was pruned",
 				object.Enumerate(stale, 10))
-			return fault.List{f.WithCure("check its log, and that the controller that calls it is running; then run apply again")}
+			f.WithCure("check its log, and that the controller that calls it is running; then run apply again")
+			return fault.List{f}
 		}
 		return cmp.Or(context.Cause(ctx), err)
 	}

@@ -26,7 +26,9 @@ const (
 )
 
 // await returns once judge is content, and starts the watches only if it is not at first.
-func (r *run) await(ctx context.Context, t *task, ids []object.ID, queries []kube.Query, judge func() ready.Verdict) error {
+func (r *run) await(ctx context.Context, t *task, ids []object.ID, queries []kube.Query,
+	judge func() ready.Verdict,
+) error {
 	var verdict ready.Verdict
 	err := r.Survey.Await(ctx, ids, func() bool {
 		verdict = judge()

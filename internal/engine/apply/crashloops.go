@@ -17,7 +17,8 @@ const (
 	restartInterval = 2 * time.Second
 	// restartWindow is how long after a possible cause has gone a crash loop is still put down to it.
 	restartWindow = 8 * time.Second
-	// shortBackOff is over before a new pod would have started. It is also the least that a pod takes to reach a longer one.
+	// shortBackOff is over before a new pod would have started.
+	// It is also the least that a pod takes to reach a longer one.
 	shortBackOff = 10 * time.Second
 )
 

@@ -101,9 +101,9 @@ func (r *run) awaitGone(ctx context.Context, t *task, resource kube.Resource, l 
 func (r *run) catchUp(ctx context.Context, step *plan.Step, refusal error) error {
 	now, err := r.Survey.Client.Get(ctx, step.Resource, step.Entry.ID)
 	switch {
-	case err != nil:
+	case kube.IsWebhookFailure(err):
 		return err
-	case now == nil && step.Live == nil, now != nil && step.Live != nil && now.UID == step.Live.UID:
+	case err != nil, now == nil && step.Live == nil, now != nil && step.Live != nil && now.UID == step.Live.UID:
 		return refusal
 	case now == nil || now.DeletionTimestamp != nil:
 		step.Action = plan.Create
@@ -129,5 +129,6 @@ func (r *run) isMadeForApp(l *kube.Live) bool {
 				return id.Kind == owner.Kind && id.Name == owner.Name && (id.Namespace == "" || id.Namespace == l.Namespace)
 			})
 	}
-	return l.Labels[object.AppLabel] == "" && (r.Policy.IsByProduct(l.ID) || slices.ContainsFunc(l.OwnerReferences, isOfApp))
+	isAutomatic := r.Policy.IsByProduct(l.ID) || slices.ContainsFunc(l.OwnerReferences, isOfApp)
+	return isAutomatic && l.Labels[object.AppLabel] == ""
 }

@@ -56,9 +56,11 @@ func (r *run) dryRunObject(step *plan.Step) func(context.Context) error {
 
 func (r *run) dryRunPod(step *plan.Step) func(context.Context) error {
 	template := step.Object.PodTemplate()
-	pod := corev1.Pod{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Pod"}, ObjectMeta: template.ObjectMeta, Spec: template.Spec}
+	pod := corev1.Pod{ObjectMeta: template.ObjectMeta, Spec: template.Spec}
+	pod.TypeMeta = metav1.TypeMeta{APIVersion: "v1", Kind: "Pod"}
 	pod.Name, pod.GenerateName, pod.Namespace = "", "kfctl-probe-", step.Entry.Namespace
-	write := kube.Write{Resource: kube.Pods, ID: object.NewID(object.Pod, pod.Namespace, ""), DryRun: true, Priority: kube.Urgent}
+	id := object.NewID(object.Pod, pod.Namespace, "")
+	write := kube.Write{Resource: kube.Pods, ID: id, DryRun: true, Priority: kube.Urgent}
 	return func(ctx context.Context) error {
 		_, err := r.Survey.Client.Create(ctx, write, pod)
 		return err

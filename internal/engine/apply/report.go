@@ -14,6 +14,7 @@ import (
 	"github.com/kfctl/kfctl/internal/engine/ready"
 	"github.com/kfctl/kfctl/internal/fault"
 	"github.com/kfctl/kfctl/internal/kube"
+	"github.com/kfctl/kfctl/internal/object"
 	"github.com/kfctl/kfctl/internal/progress"
 )
 
@@ -82,7 +83,8 @@ func (t *task) describe() string {
 }
 
 func (r *run) event(c *component) progress.Event {
-	e := progress.Event{Task: c.name, Total: int64(c.objects), Done: int64(c.objects), State: progress.Done, Detail: "ready"}
+	total := int64(c.objects)
+	e := progress.Event{Task: c.name, Total: total, Done: total, State: progress.Done, Detail: "ready"}
 	var shown *task
 	for _, t := range c.tasks {
 		if t.pending != "" {
@@ -152,6 +154,22 @@ func (r *run) inspect(ctx context.Context, age time.Duration) map[*task]ready.Ca
 		r.update(func() { t.cause = causes[t].String() })
 	}
 	return causes
+}
+
+// warnOfPending names the LoadBalancers that the run leaves without an address, even if it had nothing else to do.
+func (r *run) warnOfPending() {
+	for _, step := range r.Steps {
+		if step.Entry.GroupKind() != object.Service {
+			continue
+		}
+		l := step.Live
+		if r.Graph != nil {
+			l, _ = r.latest(step.Entry.ID)
+		}
+		if verdict := r.Survey.Verdict(l); verdict.Pending {
+			r.report.Notify(fault.Warn(step.Entry.String(), "it %s", verdict.Why).WithCure("%s", verdict.Cure))
+		}
+	}
 }
 
 // result also sends each component's last event.

@@ -32,7 +32,8 @@ func restartPods(ctx context.Context, client *kube.Client, write kube.Write) (*k
 			Annotations map[string]string `json:"annotations"`
 		} `json:"metadata"`
 	}]
-	patch.Spec.Template.Metadata.Annotations = map[string]string{restartAnnotation: time.Now().UTC().Format(time.RFC3339Nano)}
+	now := time.Now().UTC().Format(time.RFC3339Nano)
+	patch.Spec.Template.Metadata.Annotations = map[string]string{restartAnnotation: now}
 	write.Manager = restartManager
 	return client.Merge(ctx, write, patch)
 }

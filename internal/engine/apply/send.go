@@ -160,7 +160,8 @@ func withMetadata(o *object.Object, field, value string) map[string]any {
 	return content
 }
 
-// transferFields makes ours the fields that the apply is to remove, on condition that the object has not changed meanwhile.
+// transferFields makes ours the fields that the apply is to remove,
+// on condition that the object has not changed meanwhile.
 func transferFields(ctx context.Context, client *kube.Client, step *plan.Step) error {
 	for current := step.Live; current != nil && current.UID == step.Live.UID; {
 		entries, err := step.ManagedFields(current)

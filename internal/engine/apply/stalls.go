@@ -192,7 +192,8 @@ func (s standing) patience() time.Duration {
 	return certainStall
 }
 
-// whyStuck returns "" for as long as waiting may help. A backend that is pulling its image or has no node is never stuck.
+// whyStuck returns "" for as long as waiting may help.
+// A backend that is pulling its image or has no node is never stuck.
 func (r *run) whyStuck(ctx context.Context, t *task) string {
 	quiet, standing := r.quiet(), r.standingOf(t)
 	patience := standing.patience()

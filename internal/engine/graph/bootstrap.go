@@ -14,7 +14,8 @@ import (
 )
 
 // Bootstrap describes a webhook with failurePolicy Fail that may stop whatever makes its backend's Secret.
-// Its configuration waits for that Secret, so that a run can send the likely makers past it if the Secret does not come.
+// Its configuration waits for that Secret,
+// so that a run can send the likely makers past it if the Secret does not come.
 type Bootstrap struct {
 	Config object.ID
 	// Makers are the Sent nodes that wait for the webhook and may make the Secret, in groups, the likeliest first.
@@ -71,7 +72,8 @@ func (b *builder) linkBootstrap(hook webhook.Hook, backend *object.Object, secre
 			neighbours = append(neighbours, n)
 		}
 	}
-	bootstrap.Makers = slices.DeleteFunc([][]*Node{writers, neighbours}, func(group []*Node) bool { return len(group) == 0 })
+	isEmpty := func(group []*Node) bool { return len(group) == 0 }
+	bootstrap.Makers = slices.DeleteFunc([][]*Node{writers, neighbours}, isEmpty)
 	if len(bootstrap.Makers) == 0 && !b.interceptsSecretsBeside(hook, backend) {
 		return
 	}

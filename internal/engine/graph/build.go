@@ -190,7 +190,8 @@ func (b *builder) linkByKind(o *object.Object) {
 	}
 	switch id.GroupKind() {
 	case object.RoleBinding, object.ClusterRoleBinding:
-		refer(schema.GroupKind{Group: rbacv1.GroupName, Kind: text(o, "roleRef", "kind")}, text(o, "roleRef", "name"), "is the role that it grants")
+		role := schema.GroupKind{Group: rbacv1.GroupName, Kind: text(o, "roleRef", "kind")}
+		refer(role, text(o, "roleRef", "name"), "is the role that it grants")
 	case object.Secret:
 		refer(object.ServiceAccount, o.GetAnnotations()[corev1.ServiceAccountNameKey], "is its account")
 	case object.Claim:
@@ -209,7 +210,8 @@ func (b *builder) linkByKind(o *object.Object) {
 		refer(issuer, text(o, "spec", "issuerRef", "name"), "issues it")
 		n.need(b.sent(IssuedSecret(o)), "would otherwise be made by cert-manager")
 	case object.APIService:
-		n.need(b.sent(object.NewID(object.Service, text(o, "spec", "service", "namespace"), text(o, "spec", "service", "name"))), "serves it")
+		namespace, name := text(o, "spec", "service", "namespace"), text(o, "spec", "service", "name")
+		n.need(b.sent(object.NewID(object.Service, namespace, name)), "serves it")
 	}
 }
 

@@ -36,7 +36,9 @@ func (g *Graph) Components() []Dependency {
 	for p, ready := range found {
 		dependencies = append(dependencies, Dependency{p.from, p.to, ready})
 	}
-	slices.SortFunc(dependencies, func(a, b Dependency) int { return cmp.Or(cmp.Compare(a.From, b.From), cmp.Compare(a.To, b.To)) })
+	slices.SortFunc(dependencies, func(a, b Dependency) int {
+		return cmp.Or(cmp.Compare(a.From, b.From), cmp.Compare(a.To, b.To))
+	})
 	return dependencies
 }
 
@@ -49,7 +51,9 @@ type Reason struct {
 	Needs []Reason `json:"needs,omitempty"`
 }
 
-var until = map[Stage]string{Sent: "exists", Exists: "exists", Supplied: "exists", Ready: "is ready", Serving: "is ready"}
+var until = map[Stage]string{
+	Sent: "exists", Exists: "exists", Supplied: "exists", Ready: "is ready", Serving: "is ready",
+}
 
 // Explain lists what a node waits for. It goes on only through what must be ready, and tells each such chain once.
 func (n *Node) Explain() []Reason {

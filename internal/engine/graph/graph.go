@@ -40,7 +40,8 @@ type Node struct {
 	// Service is set for Serving.
 	Service object.ID
 	// Optional is set for a wait that is given up if it stalls.
-	// That is Serving if the API server skips all these webhooks while they are down, and the Group of a post-install hook.
+	// That is Serving if the API server skips all these webhooks while they are down,
+	// and the Group of a post-install hook.
 	Optional bool
 	// Silent is set for Serving if a mutating one is skipped, so that nothing shows when an object has missed it.
 	Silent bool
@@ -101,7 +102,8 @@ func (n *Node) need(to *Node, why string) { n.addEdge(Edge{To: to, Why: why}) }
 
 func (n *Node) addEdge(edge Edge) {
 	to := edge.To
-	if to != nil && to != n && (n.Stage == Group || !slices.ContainsFunc(n.Needs, func(e Edge) bool { return e.To == to })) {
+	isSame := func(e Edge) bool { return e.To == to }
+	if to != nil && to != n && (n.Stage == Group || !slices.ContainsFunc(n.Needs, isSame)) {
 		n.Needs = append(n.Needs, edge)
 	}
 }

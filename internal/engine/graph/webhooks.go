@@ -56,7 +56,8 @@ type guard struct {
 	hook     webhook.Hook
 	serving  *Node
 	requests []Request
-	// selfConfigured hooks get their rules from their backend, which needs the objects that they intercept in order to start.
+	// selfConfigured hooks get their rules from their backend,
+	// which needs the objects that they intercept in order to start.
 	selfConfigured bool
 	// depth counts the guards that intercept its backend.
 	depth int
@@ -68,8 +69,9 @@ func (b *builder) linkWebhooks() {
 	guards := b.guards()
 	for _, g := range guards {
 		needed := g.serving.Closure()
+		isNeeded := func(r Request) bool { return needed[b.sent(r.Object.ID())] }
 		for _, other := range guards {
-			if other.serving != g.serving && slices.ContainsFunc(other.requests, func(r Request) bool { return needed[b.sent(r.Object.ID())] }) {
+			if other.serving != g.serving && slices.ContainsFunc(other.requests, isNeeded) {
 				g.depth++
 			}
 		}
@@ -199,7 +201,8 @@ func (b *builder) linkConversions() {
 			return text(crd, "spec", "conversion", "webhook", "clientConfig", "service", name)
 		}
 		if n := b.sent(o.ID()); field("name") != "" {
-			if serving := b.serving(crd, object.NewID(object.Service, field("namespace"), field("name"))); !serving.Closure()[n] {
+			serving := b.serving(crd, object.NewID(object.Service, field("namespace"), field("name")))
+			if !serving.Closure()[n] {
 				n.need(serving, "converts it")
 			}
 		}

@@ -11,13 +11,15 @@ import (
 
 func accountOf(workload *object.Object) object.ID { return workload.Needs()[0].ID }
 
-// linkSettings makes controllers wait for the ConfigMaps and Secrets beside them, which they may read through the API, as istiod does.
+// linkSettings makes controllers wait for the ConfigMaps and Secrets beside them,
+// which they may read through the API, as istiod does.
 // It comes last and takes only those that wait for nothing but their namespace, so it closes no cycle.
 func (b *builder) linkSettings() {
 	settingsOf := func(o *object.Object) string { return "the settings of " + o.Component + " in " + o.GetNamespace() }
 	for _, o := range b.objects {
 		if kind := o.ID().GroupKind(); kind == object.ConfigMap || kind == object.Secret {
-			if n := b.sent(o.ID()); !slices.ContainsFunc(n.Needs, func(e Edge) bool { return e.To.ID.GroupKind() != object.Namespace }) {
+			isNoNamespace := func(e Edge) bool { return e.To.ID.GroupKind() != object.Namespace }
+			if n := b.sent(o.ID()); !slices.ContainsFunc(n.Needs, isNoNamespace) {
 				b.group(settingsOf(o)).need(n, "is one of them")
 			}
 		}
@@ -36,12 +38,14 @@ func (b *builder) linkWorkload(o *object.Object, pod *corev1.PodTemplateSpec) {
 	for _, binding := range b.bindings[account] {
 		n.need(binding, "grants its account rights")
 	}
-	// A controller that starts without its CRDs crashes, and then waits out a back-off. Only one with rights can be a controller.
+	// A controller that starts without its CRDs crashes, and then waits out a back-off.
+	// Only one with rights can be a controller.
 	if len(b.bindings[account]) > 0 && o.ID().GroupKind() != object.Job {
 		n.need(b.findGroup(definitionsOf(o.Component)), "may be what it controls")
 	}
 	n.need(b.findGroup(surroundingsOf(namespace)), "must exist when its pods start")
-	n.need(b.sent(object.ID{Group: "scheduling.k8s.io", Kind: "PriorityClass", Name: pod.Spec.PriorityClassName}), "is its priority class")
+	priority := object.ID{Group: "scheduling.k8s.io", Kind: "PriorityClass", Name: pod.Spec.PriorityClassName}
+	n.need(b.sent(priority), "is its priority class")
 	if class := pod.Spec.RuntimeClassName; class != nil {
 		n.need(b.sent(object.ID{Group: "node.k8s.io", Kind: "RuntimeClass", Name: *class}), "is its runtime class")
 	}

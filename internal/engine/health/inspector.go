@@ -37,7 +37,8 @@ func (in *Inspector) Why(ctx context.Context, l *kube.Live) ready.Cause {
 	blocker := remove.Blocker(ctx, in.client, resource, now)
 	cause := ready.Cause{Text: blocker.Problem, Cure: blocker.Cure, Independent: true}
 	// The app still has this PVC, so it was probably deleted by mistake.
-	if volume := kube.As[corev1.PersistentVolumeClaim](now).Spec.VolumeName; l.ID.GroupKind() == object.Claim && volume != "" {
+	volume := kube.As[corev1.PersistentVolumeClaim](now).Spec.VolumeName
+	if l.ID.GroupKind() == object.Claim && volume != "" {
 		cause.Cure = fmt.Sprintf(`its data may go as soon as no pod uses it. To keep that, first run: `+
 			`kubectl patch pv %s -p '{"spec":{"persistentVolumeReclaimPolicy":"Retain"}}'`, volume)
 	}

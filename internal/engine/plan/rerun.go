@@ -2,7 +2,6 @@ package plan
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -63,5 +62,5 @@ func (p *Plan) RerunHint(workload object.ID) string {
 	if len(jobs) == 0 {
 		return ""
 	}
-	return fmt.Sprintf("if it lacks the work of a Job that its TTL has removed: kfctl apply --rerun %s", strings.Join(jobs, ","))
+	return "if it lacks the work of a Job that its TTL has removed: kfctl apply --rerun " + strings.Join(jobs, ",")
 }

@@ -93,7 +93,8 @@ func isLeftBehind(workload *kube.Live, pod *corev1.Pod) bool {
 	}
 	set := kube.As[appsv1.StatefulSet](workload)
 	revision := pod.Labels[appsv1.StatefulSetRevisionLabel]
-	return partitionOf(set) == 0 && metav1.IsControlledBy(pod, &set) && revision != cmp.Or(set.Status.UpdateRevision, revision)
+	isOld := revision != cmp.Or(set.Status.UpdateRevision, revision)
+	return isOld && partitionOf(set) == 0 && metav1.IsControlledBy(pod, &set)
 }
 
 func (in *Inspector) worstPod(ctx context.Context, l *kube.Live, selector labels.Selector) Cause {
@@ -189,7 +190,9 @@ func containerTrouble(p *corev1.Pod, status corev1.ContainerStatus) trouble {
 	case "", "ContainerCreating", "PodInitializing":
 		return trouble{}
 	case "ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull":
-		return trouble{text, pullKind + status.Image, "check the image's name and tag, and that the nodes can reach its registry and log in"}
+		const fix = "check the image's name and tag, and that the nodes can reach its registry and log in"
+		return trouble{text, pullKind + status.Image, fix}
 	}
-	return trouble{text, reason + p.Name, fmt.Sprintf("see: kubectl -n %s logs %s -c %s --previous", p.Namespace, p.Name, status.Name)}
+	fix := fmt.Sprintf("see: kubectl -n %s logs %s -c %s --previous", p.Namespace, p.Name, status.Name)
+	return trouble{text, reason + p.Name, fix}
 }

@@ -133,7 +133,8 @@ func pvc(c corev1.PersistentVolumeClaim, state *live.State) Verdict {
 	case c.Status.Phase == corev1.ClaimLost:
 		return Verdict{Hopeless: true, Why: "its volume is lost"}
 	case c.Spec.StorageClassName != nil && c.Annotations["volume.kubernetes.io/selected-node"] == "":
-		class := kube.As[storagev1.StorageClass](state.Get(object.NewID(kube.StorageClasses.GroupKind(), "", *c.Spec.StorageClassName)))
+		id := object.NewID(kube.StorageClasses.GroupKind(), "", *c.Spec.StorageClassName)
+		class := kube.As[storagev1.StorageClass](state.Get(id))
 		if class.VolumeBindingMode != nil && *class.VolumeBindingMode == storagev1.VolumeBindingWaitForFirstConsumer {
 			return isReady
 		}

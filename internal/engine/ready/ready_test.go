@@ -46,6 +46,7 @@ func TestVerdicts(t *testing.T) {
 		job         = "apiVersion: batch/v1, kind: Job, "
 		balancer    = "apiVersion: v1, kind: Service, spec: {type: LoadBalancer}, "
 		custom      = "apiVersion: example.com/v1, kind: Db, metadata: {generation: 2}, "
+		rolledOut   = "status: {replicas: 1, updatedReplicas: 1, availableReplicas: 1}"
 		deleted     = `metadata: {deletionTimestamp: "2026-01-01T00:00:00Z"}, `
 	)
 	owning := func(manager, field string) string {
@@ -53,11 +54,13 @@ func TestVerdicts(t *testing.T) {
 	}
 	condition := func(fields string) string { return "status: {conditions: [{" + fields + "}]}" }
 	for name, test := range map[string]struct{ object, state, why string }{
-		"rolled out":     {deployment + "status: {replicas: 1, updatedReplicas: 1, availableReplicas: 1}", "ready", ""},
-		"stale status":   {deployment + "metadata: {generation: 2}, status: {observedGeneration: 1}", "waiting", "not yet seen"},
-		"old pod serves": {deployment + "status: {replicas: 2, updatedReplicas: 1, availableReplicas: 1}", "waiting", "1 old pods"},
-		"paused":         {deployment + "spec: {paused: true}", "hopeless", "paused"},
-		"being deleted":  {deployment + deleted, "waiting", "being deleted"},
+		"rolled out":              {deployment + rolledOut, "ready", ""},
+		"stale status":            {deployment + "metadata: {generation: 2}, status: {observedGeneration: 1}", "waiting", "not yet seen"},
+		"old pod serves":          {deployment + "status: {replicas: 2, updatedReplicas: 1, availableReplicas: 1}", "waiting", "1 old pods"},
+		"paused":                  {deployment + "spec: {paused: true}", "hopeless", "paused"},
+		"paused with its pods up": {deployment + "spec: {paused: true}, " + rolledOut, "hopeless", "paused"},
+		"paused by the app":       {deployment + owning("kfctl", "paused") + "spec: {paused: true}, " + rolledOut, "ready", ""},
+		"being deleted":           {deployment + deleted, "waiting", "being deleted"},
 
 		"zero by the app":   {deployment + owning("kfctl", "replicas") + "spec: {replicas: 0}", "ready", ""},
 		"zero by nobody":    {deployment + owning("kfctl", "template") + "spec: {replicas: 0}", "hopeless", "scaled to 0"},

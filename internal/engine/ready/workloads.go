@@ -101,7 +101,7 @@ func deployment(l *kube.Live) Verdict {
 	if l.ID.GroupKind() != object.Deployment {
 		r.updated = r.running
 	}
-	if d.Spec.Paused && r.observed && r.updated < r.wanted {
+	if d.Spec.Paused && (!appSets(l, "paused") || r.observed && r.updated < r.wanted) {
 		return Verdict{Hopeless: true, Why: "its rollout is paused", Cure: kubectl(l, "rollout resume")}
 	}
 	verdict := r.verdict()

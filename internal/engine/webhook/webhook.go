@@ -70,10 +70,12 @@ func selector(s *metav1.LabelSelector) labels.Selector {
 	return labels.Everything()
 }
 
-// Matches reports whether the hook may see the request. It takes matchConditions as true, and all versions as equivalent.
+// Matches reports whether the hook may see the request. It takes matchConditions as true,
+// and all versions as equivalent.
 func (h Hook) Matches(t Target) bool {
 	kind := t.Resource.GroupKind()
-	if IsConfig(kind) || !slices.ContainsFunc(h.Rules, func(rule admissionv1.RuleWithOperations) bool { return ruleMatches(rule, t.Resource) }) {
+	matches := func(rule admissionv1.RuleWithOperations) bool { return ruleMatches(rule, t.Resource) }
+	if IsConfig(kind) || !slices.ContainsFunc(h.Rules, matches) {
 		return false
 	}
 	inNamespace := t.Resource.Namespaced || kind == object.Namespace
@@ -81,7 +83,8 @@ func (h Hook) Matches(t Target) bool {
 }
 
 func ruleMatches(rule admissionv1.RuleWithOperations, r kube.Resource) bool {
-	if rule.Scope != nil && *rule.Scope != admissionv1.AllScopes && (*rule.Scope == admissionv1.NamespacedScope) != r.Namespaced {
+	isScoped := rule.Scope != nil && *rule.Scope != admissionv1.AllScopes
+	if isScoped && (*rule.Scope == admissionv1.NamespacedScope) != r.Namespaced {
 		return false
 	}
 	writes := slices.ContainsFunc(rule.Operations, func(op admissionv1.OperationType) bool {
