@@ -7,6 +7,7 @@ import (
 )
 
 func TestCatalogPrefersWhatTheServerDoes(t *testing.T) {
+	t.Parallel()
 	client, err := Connect(t.Context(), testenv.Start(t, testenv.Options{}).Config, nil)
 	// client-go lists the versions in a new order each time.
 	for i := 0; err == nil && i < 20; i++ {

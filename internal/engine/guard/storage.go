@@ -19,8 +19,10 @@ type change struct {
 	after []workload
 	// pvcs are those that exist.
 	pvcs []object.ID
-	// orphans are the PVCs that a delete has kept and that the app no longer renders.
+	// orphans are the recorded PVCs that no rendered workload has. Their workloads may be gone from the cluster.
 	orphans []inventory.Entry
+	// deleted is set if the app is being installed again after a delete.
+	deleted bool
 }
 
 func (g *guard) change() (c change) {
@@ -45,10 +47,15 @@ func (g *guard) change() (c change) {
 	for _, item := range slices.Concat(g.Removal.Delete, g.Removal.Keep) {
 		addBefore(item.Live, item.Component)
 	}
-	if g.Inventory.Deleting || !g.Inventory.Installed() {
-		c.orphans = slices.DeleteFunc(g.Inventory.Sorted(), func(entry inventory.Entry) bool {
-			return entry.GroupKind() != object.Claim || g.Step(entry.ID) != nil
-		})
+	if !slices.ContainsFunc(c.after, func(w workload) bool { return w.isNew }) {
+		return c
+	}
+	c.deleted = g.Inventory.Deleting || !g.Inventory.Installed()
+	for id, entry := range g.Inventory.Entries {
+		mayHaveData := entry.MountedBy != "" || c.deleted && g.Step(id) == nil
+		if id.GroupKind() == object.Claim && mayHaveData && len(using(c.after, id)) == 0 {
+			c.orphans = append(c.orphans, entry)
+		}
 	}
 	return c
 }
@@ -91,11 +98,18 @@ func (c change) leaves(pvc object.ID) (successor object.ID, found bool) {
 				return w.ID, true
 			}
 		}
-		if orphan >= 0 && !isUsed && w.isNew && w.component == c.orphans[orphan].Component && w.startsEmpty(c.pvcs) {
+		if orphan >= 0 && c.succeeds(c.orphans[orphan], w) {
 			return w.ID, true
 		}
 	}
 	return object.ID{}, false
+}
+
+// succeeds reports whether w is new, and is the workload that had a PVC or by all signs takes its place.
+func (c change) succeeds(pvc inventory.Entry, w workload) bool {
+	isSame := w.Namespace == pvc.Namespace && w.Kind+"/"+w.Name == pvc.MountedBy
+	wasCurrent := pvc.Kept == "" || c.deleted
+	return w.isNew && (isSame || wasCurrent && w.component == pvc.Component && w.startsEmpty(c.pvcs))
 }
 
 // loses reports whether a workload's new form finds something else where it had a PVC's data.

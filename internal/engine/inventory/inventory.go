@@ -39,6 +39,8 @@ type Entry struct {
 	Seal string    `json:"seal,omitempty"`
 	// Data is kept unless the user asks.
 	Data bool `json:"data,omitempty"`
+	// MountedBy is the workload that last had a PVC, as KIND/NAME.
+	MountedBy string `json:"mountedBy,omitempty"`
 	// Shared marks a namespace that existed before the app, or a ServiceAccount that a controller makes. It is never deleted.
 	Shared bool `json:"shared,omitempty"`
 	// PullSecrets are the names, with spaces between, that the app has added to a shared ServiceAccount.

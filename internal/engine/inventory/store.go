@@ -2,6 +2,7 @@ package inventory
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -85,6 +86,10 @@ func (s *Store) Save(ctx context.Context, inv *Inventory) error {
 		}
 	case len(inv.Entries) > 0 && (s.record == nil || !inv.Equal(s.Current)):
 		err = s.write(ctx, inv)
+	}
+	if errors.Is(err, ErrStale) && s.lease != nil {
+		// A run that has lost its Lease must stop, and not plan again over the other's work.
+		err = cmp.Or(s.CheckLock(ctx), err)
 	}
 	if err != nil {
 		return fmt.Errorf("cannot write the inventory: %w", err)

@@ -27,7 +27,28 @@ func (p *Plan) Entries() map[object.ID]inventory.Entry {
 		entry.Data = data.IsMarked(step.Object.GetAnnotations())
 		entries[entry.ID] = entry
 	}
+	for _, workload := range p.Workloads() {
+		for _, pvc := range pvcsOf(workload) {
+			// A Job may only fill a PVC, or back it up.
+			if entry, isOurs := entries[pvc]; isOurs && (entry.MountedBy == "" || workload.ID().Group != object.Job.Group) {
+				entry.MountedBy = workload.GetKind() + "/" + workload.GetName()
+				entries[pvc] = entry
+			}
+		}
+	}
 	return entries
+}
+
+func pvcsOf(workload *object.Object) (pvcs []object.ID) {
+	for _, entry := range inventory.Derived(workload) {
+		pvcs = append(pvcs, entry.ID)
+	}
+	for _, need := range workload.Needs() {
+		if need.GroupKind() == object.Claim && need.Via == object.ViaVolume {
+			pvcs = append(pvcs, need.ID)
+		}
+	}
+	return pvcs
 }
 
 // Workloads returns the rendered objects that make pods.
@@ -100,6 +121,10 @@ func (p *Draft) decideRemoval(ctx context.Context) error {
 	for _, entry := range p.Inventory.Sorted() {
 		if _, stays := entries[entry.ID]; stays {
 			continue
+		}
+		if entry.MountedBy != "" && p.Accepts(entry.ID) {
+			// The user is asked only once whether that workload may go on without it.
+			entry.MountedBy, entry.Kept = "", ""
 		}
 		mayExist := entry.Derived || p.Survey.Find(entry.ID) != nil
 		if entry.Kept != "" && mayExist && !p.isJudgedAgain(entry, request.Staying) {

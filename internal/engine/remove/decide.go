@@ -282,7 +282,13 @@ func (p *Plan) RecordKeys(inv *inventory.Inventory) {
 // It returns inventory.ErrStale if a tenant has appeared that nobody has agreed to delete.
 func (p *Plan) Recheck(ctx context.Context, s *survey.Survey) (*Plan, error) {
 	if !slices.ContainsFunc(p.Delete, func(item *Item) bool { return item.leftover || p.request.DeleteData }) {
-		return p.clone(), nil
+		again := newDecider(p.clone(), s)
+		// Execute looks into each container just before it goes.
+		owners := filter(again.Delete, func(item *Item) bool { return !isContainer(item) })
+		if len(owners) == 0 || time.Since(p.searched) < survey.Fresh {
+			return again.Plan, nil
+		}
+		return again.Plan, again.judgeAgain(ctx, owners)
 	}
 	again, err := Decide(ctx, s, p.request)
 	if err != nil {
@@ -301,6 +307,17 @@ func (p *Plan) Recheck(ctx context.Context, s *survey.Survey) (*Plan, error) {
 	}
 	again.sortOut()
 	return again, nil
+}
+
+// judgeAgain takes a new census for some of the items that go, and keeps those that it must.
+func (p *decider) judgeAgain(ctx context.Context, items []*Item) error {
+	c := p.newCensus(slices.Concat(p.Delete, p.Keep), items)
+	if err := c.take(ctx, !p.request.DeleteData && time.Since(p.searched) > survey.Fresh); err != nil {
+		return err
+	}
+	c.keepContainers()
+	p.sortOut()
+	return nil
 }
 
 // clone copies what Execute changes.

@@ -132,13 +132,7 @@ func (e *execution) lookAgain(ctx context.Context, items []*Item) error {
 			return err
 		}
 	}
-	c := e.newCensus(slices.Concat(e.Delete, e.Keep), items)
-	if err := c.take(ctx, !e.request.DeleteData && time.Since(e.searched) > survey.Fresh); err != nil {
-		return err
-	}
-	c.keepContainers()
-	e.sortOut()
-	return nil
+	return e.judgeAgain(ctx, items)
 }
 
 // afterControllers does what the app's controllers would undo while they ran.
@@ -177,13 +171,49 @@ func (e *execution) run(ctx context.Context, s stage) error {
 	return e.deleteAll(ctx, s, items)
 }
 
+// batch is the deletion of one stage's items, as far as it has got.
+type batch struct {
+	report  progress.Reporter
+	mu      sync.Mutex
+	event   progress.Event
+	pending []*Item
+	faults  fault.List
+}
+
+func (b *batch) finish(item *Item, err error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.pending = slices.DeleteFunc(b.pending, func(other *Item) bool { return other == item })
+	if err != nil {
+		b.faults.Add(fault.New(item.String(), "cannot delete it: %w", err))
+		return
+	}
+	b.event.Done, b.event.Detail = b.event.Done+1, ""
+	b.report.Send(b.event)
+}
+
+// explainWait says now and then what holds the first item that is left, until ctx ends.
+func (e *execution) explainWait(ctx context.Context, b *batch) {
+	for kube.Pause(ctx, &wait.Backoff{Duration: explainEvery}) {
+		b.mu.Lock()
+		first := slices.Clone(b.pending[:min(len(b.pending), 1)])
+		b.mu.Unlock()
+		blockers := e.blockersOf(ctx, first)
+		if len(blockers) == 0 || ctx.Err() != nil {
+			continue
+		}
+		b.mu.Lock()
+		b.event.Detail = blockers[0].Where + ": " + blockers[0].Problem
+		b.report.Send(b.event)
+		b.mu.Unlock()
+	}
+}
+
 func (e *execution) deleteAll(ctx context.Context, s stage, items []*Item) error {
-	var mu sync.Mutex
-	var faults fault.List
-	pending := slices.Clone(items)
 	event := progress.Event{Task: e.verb + " " + stageNames[s], Total: int64(len(items))}
+	b := &batch{report: e.report, event: event, pending: slices.Clone(items)}
 	e.report.Send(event)
-	var work sync.WaitGroup
+	var work, helpers sync.WaitGroup
 	for _, item := range items {
 		item.sent = true
 		work.Go(func() {
@@ -191,54 +221,32 @@ func (e *execution) deleteAll(ctx context.Context, s stage, items []*Item) error
 			if err == nil && lingers {
 				err = e.client.AwaitGone(ctx, item.Resource, item.Live)
 			}
-			if err != nil && ctx.Err() != nil {
-				return
+			if err == nil || ctx.Err() == nil {
+				b.finish(item, err)
 			}
-			mu.Lock()
-			defer mu.Unlock()
-			pending = slices.DeleteFunc(pending, func(other *Item) bool { return other == item })
-			if err != nil {
-				faults.Add(fault.New(item.String(), "cannot delete it: %w", err))
-				return
-			}
-			event.Done, event.Detail = event.Done+1, ""
-			e.report.Send(event)
 		})
 	}
-	waiting, finish := context.WithCancel(ctx)
-	var helpers sync.WaitGroup
-	helpers.Go(func() {
-		for kube.Pause(waiting, &wait.Backoff{Duration: explainEvery}) {
-			mu.Lock()
-			first := slices.Clone(pending[:min(len(pending), 1)])
-			mu.Unlock()
-			for _, blocker := range e.blockersOf(waiting, first) {
-				mu.Lock()
-				event.Detail = blocker.Where + ": " + blocker.Problem
-				e.report.Send(event)
-				mu.Unlock()
-			}
-		}
-	})
+	waiting, stopWaiting := context.WithCancel(ctx)
+	helpers.Go(func() { e.explainWait(waiting, b) })
 	var err error
 	if s >= tenants && s <= definitions {
 		helpers.Go(func() { err = e.clearFinalizersIfStuck(ctx, waiting.Done()) })
 	}
 	work.Wait()
-	finish()
+	stopWaiting()
 	helpers.Wait()
-	faults.Add(err)
+	b.faults.Add(err)
 	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
-		faults = e.explainTimeout(ctx, pending)
+		b.faults = e.explainTimeout(ctx, b.pending)
 	} else if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
-	event.State, event.Detail = progress.Done, ""
-	if len(faults) > 0 {
-		event.State = progress.Failed
+	b.event.State, b.event.Detail = progress.Done, ""
+	if len(b.faults) > 0 {
+		b.event.State = progress.Failed
 	}
-	e.report.Send(event)
-	return faults.Err()
+	e.report.Send(b.event)
+	return b.faults.Err()
 }
 
 // clearFinalizersIfStuck gives our controllers their time. It then removes them first, so as not to race with them.

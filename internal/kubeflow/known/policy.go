@@ -81,6 +81,8 @@ var Policy = policy.Policy{
 	Statusless: []object.ID{
 		{Group: "*.istio.io", Kind: "*", Name: "*"},
 		{Group: "*.knative.dev", Kind: "Image", Name: "*"},
+		{Group: "networking.internal.knative.dev", Kind: "Certificate", Name: "*"},
+		{Group: "kubeflow.org", Kind: "PodDefault", Name: "*"},
 		{Group: "serving.kserve.io", Kind: "*ServingRuntime", Name: "*"},
 		{Group: "serving.kserve.io", Kind: "ClusterStorageContainer", Name: "*"},
 		{Group: "serving.kserve.io", Kind: "LLMInferenceServiceConfig", Name: "*"},
