@@ -20,7 +20,8 @@ func deleteCommand(s *session) *cobra.Command {
 		Long: `Remove the app's objects, except for volume claims, Profiles, the Secrets that unlock them, and any namespace or
 CRD that holds those or objects of others. A later apply picks the data up again.
 
-A sandbox stops and keeps its state. A cloud cluster that holds data stays, unless you delete platform.`,
+A sandbox stops and keeps its state. A cloud cluster that holds data or others' workloads stays, unless you
+delete platform.`,
 		Example: `  kfctl delete
   kfctl delete k8s
   kfctl delete --delete-data --yes`,
@@ -28,18 +29,20 @@ A sandbox stops and keeps its state. A cloud cluster that holds data stays, unle
 	cmd.Flags().BoolVar(&opts.DeleteData, "delete-data", false, "also remove user data, and the Profiles that users made with all that is in them")
 	cmd.Flags().BoolVar(&opts.Retarget, "retarget", false, "delete the app from another cluster than the one in app.lock")
 	cmd.Flags().DurationVar(&opts.Timeout, "timeout", 15*time.Minute, "how long to wait for the objects to go")
+	old := addOldDeleteFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		opts.Scope = scopeOf(args)
-		return s.delete(cmd.Context(), opts)
+		o, err := s.operatorToDelete(cmd.Context(), old, &opts)
+		if err != nil {
+			return err
+		}
+		return s.delete(cmd.Context(), o, opts)
 	}
 	return cmd
 }
 
-func (s *session) delete(ctx context.Context, opts operate.DeleteOptions) error {
-	o, err := s.operator()
+func (s *session) delete(ctx context.Context, o *operate.Operator, opts operate.DeleteOptions) error {
 	switch {
-	case err != nil:
-		return err
 	case opts.Timeout <= 0:
 		return fault.New("--timeout", "must be more than zero")
 	case s.yes || s.interactive():
@@ -62,6 +65,8 @@ func (s *session) delete(ctx context.Context, opts operate.DeleteOptions) error 
 		question := "Delete " + d.App + "? User data is kept."
 		if opts.DeleteData {
 			question = "Delete " + d.App + " and all its data, for good?"
+		} else if len(d.PlatformData) > 0 {
+			question = "Delete " + d.App + "? All other user data is kept."
 		}
 		return s.confirm(ctx, question)
 	}

@@ -46,12 +46,11 @@ type Deletion struct {
 // Delete needs no rendering, so it works when the app's sources are gone.
 func (o *Operator) Delete(ctx context.Context, opts DeleteOptions) (*Deletion, error) {
 	d := &Deletion{App: o.App.Name, Data: []object.ID{}, Kept: []Change{}}
-	if o.cloud != nil && opts.DeleteData && opts.Scope != ObjectsOnly {
-		var err error
-		if d.PlatformData, err = o.cloud.Data(ctx); err != nil {
-			return nil, err
-		}
+	losses, err := o.platformLosses(ctx, opts)
+	if err != nil {
+		return nil, err
 	}
+	d.PlatformData = losses
 	// The user is asked again only for data that was not on the list.
 	var agreed []object.ID
 	confirm := func() bool {
@@ -61,8 +60,9 @@ func (o *Operator) Delete(ctx context.Context, opts DeleteOptions) (*Deletion, e
 		agreed = d.Data
 		return opts.Confirm(d)
 	}
-	// A sandbox that goes whole need not be emptied, or even be able to start.
-	goesWhole := o.App.Platform.Sandbox != nil && opts.DeleteData && opts.Scope != ObjectsOnly
+	// A cluster that goes whole need not be emptied, or even be able to start.
+	capabilities := o.platform.Capabilities()
+	goesWhole := capabilities.Disposable && opts.DeleteData && opts.Scope != ObjectsOnly
 	if !goesWhole && opts.Scope != PlatformOnly {
 		l, err := o.open(ctx, o.platform.Connect, opts.Retarget)
 		if err == nil {
@@ -76,7 +76,7 @@ func (o *Operator) Delete(ctx context.Context, opts DeleteOptions) (*Deletion, e
 	if opts.Scope == ObjectsOnly {
 		return d, nil
 	}
-	if o.App.Platform.Existing == nil && !confirm() {
+	if !capabilities.FromKubeconfig && !confirm() {
 		return nil, ErrDeclined
 	}
 	removal, err := o.platform.Remove(ctx, platform.RemoveOptions{DeleteData: opts.DeleteData, HoldsData: len(d.Kept) > 0, Explicit: opts.Scope == PlatformOnly})
