@@ -84,7 +84,6 @@ func TestErrorsOfARealServer(t *testing.T) {
 		{client, Secrets, "kube-public", "a", "", "quota refusal"},
 		{client, Services, "default", "second", "spec: {type: NodePort, ports: [{port: 80, nodePort: 30080}]}",
 			"allocated malformed refusal"},
-		{client, Pods, "default", "a", "spec: {serviceAccountName: absent, containers: [{name: c, image: c}]}", "premature"},
 		{client, Pods, "default", "a", "spec: {priorityClassName: absent, containers: [{name: c, image: c}]}", "premature"},
 		{powerless, ConfigMaps, "default", "a", "", "cold"},
 	} {

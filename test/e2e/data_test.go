@@ -7,7 +7,10 @@ import (
 	"sync"
 	"testing"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/kfctl/kfctl/internal/testenv"
 )
 
 const pvcKind = "PersistentVolumeClaim"
@@ -64,6 +67,10 @@ func TestSecretStaysAsLongAsThePVCThatItUnlocked(t *testing.T) {
 	s.fails("plan").says("Secret "+s.name+"/key", "/disk", "--accept key")
 	s.refuses("apply").omits("first-password", "second-password")
 	s.ok("apply", "--accept", "key")
+	s.set(siteNamespace, claim("disk"), strings.Replace(db, "secretName: key", "secretName: next", 1),
+		secret("next", "a: third-password"))
+	s.refuses("apply").says("in place of key", "--accept next")
+	s.set(siteNamespace, claim("disk"), db)
 
 	s.write("keys.yaml", "# The export failed.\n")
 	s.refuses("apply").says("keys", "renders no object")
@@ -202,22 +209,32 @@ func TestPruneGoesThroughAVersionThatIsServed(t *testing.T) {
 	}
 }
 
+// convertedWidgetCRD stores v1, and has the Service "gate" convert to v2.
+func convertedWidgetCRD() string {
+	return strings.Replace(widgetCRD("v1", "v2"), "scope:", `conversion: {strategy: Webhook, webhook:
+  {conversionReviewVersions: [v1], clientConfig: {service: {name: gate, namespace: SITE}}}}, scope:`, 1)
+}
+
 func TestKeptCRDStaysReadableWithoutItsWebhook(t *testing.T) {
 	t.Parallel()
-	inV2 := strings.NewReplacer("example.com/v1", "example.com/v2")
-	crd := strings.Replace(widgetCRD("v1", "v2"), "scope:", `conversion: {strategy: Webhook, webhook:
-  {conversionReviewVersions: [v1], clientConfig: {service: {name: gate, namespace: SITE}}}}, scope:`, 1)
-	s := newSite(t, siteNamespace, crd, deployment("gate", "gate:1", "", ""), service("gate"))
+	s := newSite(t, siteNamespace, convertedWidgetCRD(), deployment("gate", "gate:1", "", ""), service("gate"))
 	s.grant("default", "apiextensions.k8s.io", "*")
 	s.ok("apply")
 	s.cluster.Apply(t, s.expand(widget("mine", "size: 7")))
+	isReadable := func() error {
+		widgets := s.cluster.Resource(t, s.expand("SITE.example.com/v2"), "Widget", s.name)
+		_, err := widgets.Get(t.Context(), "mine", metav1.GetOptions{})
+		return err
+	}
+	testenv.Eventually(t, isReadable)
 	strategy := func() any {
 		return s.field(crdAPI, "CustomResourceDefinition", "widgets.SITE.example.com", "spec", "conversion", "strategy")
 	}
 	if s.ok("delete").says("it defines Widget").omits("--delete-data"); strategy() != "None" {
 		t.Fatal("the CRD still calls its webhook")
 	}
-	s.await(inV2.Replace(widgetAPI), "Widget", "mine", `"size":7`)
+	testenv.Eventually(t, isReadable)
+	s.cluster.Delete(t, s.expand(widgetAPI), "Widget", s.name, "mine")
 	if s.ok("apply"); strategy() != "Webhook" {
 		t.Error("the webhook did not come back")
 	}

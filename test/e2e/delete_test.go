@@ -154,6 +154,15 @@ func TestSickCluster(t *testing.T) {
 		s := newSiteOn(t, cluster, siteNamespace, deployment("many", "many:1", "replicas: 5000,", ""))
 		s.ok("plan").says("Warning", "5000 new pods")
 	})
+	t.Run("someone's objects that cannot be converted", func(t *testing.T) {
+		theirs := newSiteOn(t, cluster, siteNamespace)
+		cluster.Apply(t, theirs.expand(siteNamespace+"\n---\n"+convertedWidgetCRD()+"\n---\n"+widget("w", "")))
+		s := newSiteOn(t, cluster, siteNamespace)
+		s.ok("apply")
+		s.set(`{apiVersion: ` + rbacAPI + `, kind: ClusterRole, metadata: {name: SITE}}`)
+		s.ok("plan").says("1 to prune").omits("Kept")
+		cluster.Delete(t, theirs.expand(widgetAPI), "Widget", theirs.name, "w")
+	})
 	t.Run("a dead APIService", func(t *testing.T) {
 		s := newSiteOn(t, cluster, siteNamespace)
 		s.ok("apply")

@@ -23,7 +23,7 @@ func TestWebhookThatAControllerRegisteredGoesWithItsService(t *testing.T) {
 	s.cluster.Apply(t, s.expand(hook+"\n---\n"+foreign))
 	s.set(siteNamespace)
 	s.ok("plan").says("MutatingWebhookConfiguration " + s.name).omits("-foreign")
-	s.ok("delete")
+	s.ok("delete").says("MutatingWebhookConfiguration " + s.name)
 	if s.get(hookAPI, "MutatingWebhookConfiguration", "SITE") != nil || s.get(hookAPI, "MutatingWebhookConfiguration", "SITE-foreign") == nil {
 		t.Error("want only the webhook of the app's Service gone")
 	}

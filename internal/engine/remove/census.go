@@ -32,11 +32,12 @@ type census struct {
 	namespaces  map[string]*Item
 	definitions map[schema.GroupKind]*Item
 
-	// objects are sorted.
 	objects  []*kube.Live
 	byID     map[object.ID]*kube.Live
 	byUID    map[types.UID]*kube.Live
 	unlisted map[kube.Resource]error
+	// opaque says, by namespace, why not all of its content is known.
+	opaque map[string]string
 }
 
 func isContainer(item *Item) bool {
@@ -55,7 +56,7 @@ func ownerKind(owner metav1.OwnerReference) schema.GroupKind {
 func (p *decider) newCensus(items, judged []*Item) *census {
 	c := &census{
 		decider: p, items: map[types.UID]*Item{}, judged: filter(judged, isGoing),
-		namespaces: map[string]*Item{}, definitions: map[schema.GroupKind]*Item{},
+		namespaces: map[string]*Item{}, definitions: map[schema.GroupKind]*Item{}, opaque: map[string]string{},
 	}
 	for _, item := range items {
 		if item.Live != nil {
@@ -89,6 +90,9 @@ func (c *census) take(ctx context.Context, thorough bool) error {
 	if err != nil {
 		return err
 	}
+	if err := c.listByNamespace(ctx, &found); err != nil {
+		return err
+	}
 	if thorough {
 		c.searched = time.Now()
 	}
@@ -98,6 +102,30 @@ func (c *census) take(ctx context.Context, thorough bool) error {
 	}
 	c.keepData(c.judged, c.byUID)
 	return c.keepOwnersOfData(ctx)
+}
+
+// listByNamespace makes up for the kinds that cannot be listed in the whole cluster.
+// One object elsewhere that cannot be converted is enough for that, and says nothing of these namespaces.
+func (c *census) listByNamespace(ctx context.Context, found *survey.Scanned) error {
+	kinds := slices.Collect(maps.Keys(found.Unlisted))
+	for name, namespace := range c.namespaces {
+		if len(kinds) == 0 || isTenantNamespace(namespace) {
+			continue
+		}
+		inside, err := c.Survey.Scan(ctx, kinds, kube.Query{Namespace: name}, func(*kube.Live) bool { return true })
+		if err != nil {
+			return err
+		}
+		found.Objects = append(found.Objects, inside.Objects...)
+		for r, err := range inside.Unlisted {
+			c.opaque[name] = whyUnlisted(r, err)
+		}
+	}
+	return nil
+}
+
+func whyUnlisted(r kube.Resource, err error) string {
+	return fmt.Sprintf("its %s cannot be listed: %v", r.Plural, err)
 }
 
 func (c *census) mustList(r kube.Resource) bool {
@@ -169,13 +197,10 @@ func (c *census) keepContainers() {
 		}
 	}
 	for r, err := range c.unlisted {
-		why := fmt.Sprintf("its %s cannot be listed: %v", r.Plural, err)
-		keep(c.definitions[r.GroupKind()], "", why)
-		if r.Namespaced {
-			for _, namespace := range c.namespaces {
-				keep(namespace, "", why)
-			}
-		}
+		keep(c.definitions[r.GroupKind()], "", whyUnlisted(r, err))
+	}
+	for name, why := range c.opaque {
+		keep(c.namespaces[name], "", why)
 	}
 }
 
