@@ -259,6 +259,14 @@ func TestNothingIsReplacedByWhatWouldBeRefused(t *testing.T) {
 		}
 	}
 	s.ok("apply", "--recreate").says("1 replaced")
+
+	// The quota leaves the Job alone, and would refuse a new one.
+	s.cluster.Apply(t, s.expand(`{apiVersion: v1, kind: ResourceQuota, metadata: {name: q, namespace: SITE},
+  spec: {hard: {count/jobs.batch: 0}}}`))
+	s.await("v1", "ResourceQuota", "q", `"used":{"count/jobs.batch":"1"}`)
+	objects[3] = plainJob("once", "completions: 3,")
+	s.set(objects...)
+	s.refuses("apply", "--recreate", "--timeout=20s").says("count/jobs.batch")
 }
 
 func TestAdmissionRefusesBeforeTheFirstWrite(t *testing.T) {

@@ -43,6 +43,7 @@ func (c *checker) admission(ctx context.Context) {
 		hasFault[f.Where] = hasFault[f.Where] || f.Fatal()
 	}
 	changed := c.changedRules()
+	c.refused = map[*plan.Step]bool{}
 	var unjudged []*plan.Step
 	for _, step := range c.writes {
 		id := step.Entry.ID
@@ -55,6 +56,7 @@ func (c *checker) admission(ctx context.Context) {
 		isOutdated := changed.governs(step)
 		switch {
 		case refusal != nil && c.isFinal(step, refusal, isOutdated, changed.policies):
+			c.refused[step] = true
 			// The schema check has said it better.
 			if !hasFault[step.Object.Where()] || step.Action == plan.Replace {
 				message := fields.Scrub(step.Object, refusal.Error())

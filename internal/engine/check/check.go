@@ -32,6 +32,8 @@ type checker struct {
 	purpose Purpose
 	writes  []*plan.Step
 	found   plan.Findings
+	// refused are the steps for which the server's refusal is reported.
+	refused map[*plan.Step]bool
 }
 
 // Run changes neither the draft nor the cluster. It sends no request for a plan that has no changes.

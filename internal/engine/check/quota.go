@@ -96,7 +96,10 @@ func (c *checker) growth(step *plan.Step) usage {
 		}
 	}
 	u.addObject(step.Resource, step.Object, replicas, 1)
-	maps.DeleteFunc(u, func(_ corev1.ResourceName, amount resource.Quantity) bool { return amount.IsZero() })
+	// A replacement must fit anew, also in a quota that is overdrawn already.
+	if step.Action != plan.Replace {
+		maps.DeleteFunc(u, func(_ corev1.ResourceName, amount resource.Quantity) bool { return amount.IsZero() })
+	}
 	return u
 }
 
@@ -105,7 +108,8 @@ func (c *checker) quotas(ctx context.Context, unjudged []*plan.Step) (faults fau
 	var growing []*plan.Step
 	growth := map[*plan.Step]usage{}
 	for _, step := range c.writes {
-		if step.Entry.Namespace == "" {
+		// The server's refusal has said enough of an object that is too large by itself.
+		if step.Entry.Namespace == "" || c.refused[step] {
 			continue
 		}
 		growth[step] = c.growth(step)
@@ -113,7 +117,9 @@ func (c *checker) quotas(ctx context.Context, unjudged []*plan.Step) (faults fau
 			growing = append(growing, step)
 		}
 	}
-	if len(growing) == 1 && !object.IsWorkload(growing[0].Entry.GroupKind()) && !slices.Contains(unjudged, growing[0]) {
+	// One object's dry run has weighed all that there is.
+	if len(growing) == 1 && growing[0].Action != plan.Replace && !object.IsWorkload(growing[0].Entry.GroupKind()) &&
+		!slices.Contains(unjudged, growing[0]) {
 		return nil, nil
 	}
 	rules, err := rulesOf[corev1.ResourceQuota](ctx, c, quotas, growing)
@@ -125,16 +131,18 @@ func (c *checker) quotas(ctx context.Context, unjudged []*plan.Step) (faults fau
 		for _, name := range slices.Sorted(maps.Keys(quota.Spec.Hard)) {
 			var more resource.Quantity
 			var users []object.ID
+			isReplacing := false
 			for _, step := range growing {
 				if amount, uses := growth[step][name]; uses && step.Entry.Namespace == id.Namespace {
 					more.Add(amount)
 					users = append(users, step.Entry.ID)
+					isReplacing = isReplacing || step.Action == plan.Replace
 				}
 			}
 			hard, used := quota.Spec.Hard[name], quota.Status.Used[name]
 			total := more.DeepCopy()
 			total.Add(used)
-			if more.Sign() > 0 && total.Cmp(hard) > 0 {
+			if (more.Sign() > 0 || isReplacing) && total.Cmp(hard) > 0 {
 				faults.Add(fault.New(id.String(), "it limits %s to %s, of which %s is used, and %s more would be needed by %s",
 					name, &hard, &used, &more, object.Enumerate(users, 3)).WithCure("raise the quota, or ask for less"))
 			}

@@ -15,8 +15,10 @@ var serverSetMetadata = []string{
 	"creationTimestamp", "deletionTimestamp", "generation", "managedFields", "resourceVersion", "selfLink", "uid",
 }
 
-// bookkeeping are the annotations in which installers note what they have sent.
-var bookkeeping = []string{object.HashAnnotation, renderedAnnotation, lastApplied}
+// bookkeeping are the annotations in which installers and the server note what was sent.
+var bookkeeping = []string{
+	object.HashAnnotation, renderedAnnotation, lastApplied, "deprecated.daemonset.template.generation",
+}
 
 // Normalize removes from o what would make an apply fail, or wipe what a controller has written.
 func Normalize(o *object.Object) {

@@ -18,6 +18,9 @@ import (
 	"github.com/kfctl/kfctl/internal/object"
 )
 
+// maxCRDsAtOnce bounds memory, since working out an update takes several copies of an object, and CRDs can be huge.
+const maxCRDsAtOnce = 2
+
 // explain works out the fields that each update changes, and turns it into a replacement where it must be one.
 func (p *Draft) explain(ctx context.Context) error {
 	var updates []*update
@@ -31,7 +34,12 @@ func (p *Draft) explain(ctx context.Context) error {
 			schemas[step.Resource] = sync.OnceValue(func() fields.Schema { return p.schemaOf(ctx, step) })
 		}
 	}
+	crdSlots := make(chan struct{}, maxCRDsAtOnce)
 	err := live.Each(ctx, updates, func(ctx context.Context, u *update) error {
+		if u.Entry.GroupKind() == object.CRD {
+			crdSlots <- struct{}{}
+			defer func() { <-crdSlots }()
+		}
 		if err := p.readContent(ctx, u.Step); err != nil || u.Action == Create {
 			return err
 		}
