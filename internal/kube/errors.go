@@ -18,9 +18,9 @@ func IsWebhookFailure(err error) bool {
 
 // IsMalformed reports whether the server will never accept the object as written.
 func IsMalformed(err error) bool {
-	// Server-side apply reports unknown fields and duplicate list keys with code 500.
+	// The server reports unknown fields, duplicates and values that do not decode with code 500.
 	return apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || apierrors.IsRequestEntityTooLargeError(err) ||
-		mentions(err, "failed to create typed patch")
+		mentions(err, "failed to create typed patch", "failed to convert new object", "duplicate nodeport")
 }
 
 // IsUnlistable reports whether reading a kind fails for a reason of its own, rather than by an outage of the cluster.

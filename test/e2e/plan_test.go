@@ -368,7 +368,7 @@ func TestMutatingWebhookInventsNoChange(t *testing.T) {
 func TestPlansHidePasswordsOutsideSecrets(t *testing.T) {
 	t.Parallel()
 	objects := func(value string) []string {
-		return []string{siteNamespace, configMap("settings",
+		return []string{siteNamespace, secret("raw", "api-key: "+value), configMap("settings",
 			`url: "postgres://app:`+value+`@db/x", file: "a: b\npassword: `+value+`\n"`),
 			withContainer(plainJob("once", ""), "env: [{name: DB_PASSWORD, value: "+value+"}], args: [--token="+value+"]")}
 	}

@@ -39,11 +39,13 @@ func (c *checker) ask(ctx context.Context, objects, pods answers) {
 			into[step.Entry.ID] = err
 		}
 	}
-	// The only error is the context's, which the caller sees.
+	// No call returns an error, and the caller looks at the context.
 	_ = live.Each(ctx, c.writes, func(ctx context.Context, step *plan.Step) error {
 		if !c.canDryRun(step) {
 			return nil
 		}
+		ctx, cancel := context.WithTimeout(ctx, plan.DryRunTime)
+		defer cancel()
 		isNew, kind := step.Action == plan.Create && step.Live == nil, step.Entry.GroupKind()
 		isPlaced := step.Entry.Namespace == "" || c.Survey.HasNamespace(step.Entry.Namespace)
 		switch {
@@ -60,7 +62,7 @@ func (c *checker) ask(ctx context.Context, objects, pods answers) {
 				note(pods, step, err)
 			}
 		}
-		return ctx.Err()
+		return nil
 	})
 }
 

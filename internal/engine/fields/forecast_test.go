@@ -154,6 +154,12 @@ func TestForecast(t *testing.T) {
 			rendered: service("spec: {type: NodePort, ports: [{name: a, port: 80}]}"),
 			want: `spec.ports[port=80,protocol="TCP"]: null → {"name":"a","port":80}; ` +
 				`spec.ports[port=81,protocol="TCP"]: {"name":"a","port":81} → null`},
+		{name: "a sole port edited by hand", sent: service("spec: {type: NodePort}"),
+			live:     service("spec: {type: NodePort, ports: [{port: 81}]}"),
+			others:   managers{"script": service("spec: {ports: [{port: 81}]}")},
+			rendered: service("spec: {type: NodePort, ports: [{port: 80}]}"),
+			want: `spec.ports[port=80,protocol="TCP"]: null → {"port":80}; ` +
+				`spec.ports[port=81,protocol="TCP"]: {"port":81} → null`},
 		{name: "a Secret", sent: secret("data: {a: eA==, b: eA==}"), rendered: secret(`data: {a: eQ==, c: ""}`),
 			want: `data.a: "(hidden)" → "(hidden)"; data.b: "(hidden)" → null; data.c: null → "(hidden)"`},
 		{name: "a password in a variable", sent: container("env: [{name: PGPASSWORD, value: a}]"),

@@ -5,6 +5,8 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
+
+	"github.com/kfctl/kfctl/internal/object"
 )
 
 // Transfer says which fields change hands before an update. An apply removes just those fields that we alone own and
@@ -116,7 +118,9 @@ func (f *Forecast) editedKeys(sent *fieldpath.Set) (paths []fieldpath.Path) {
 	for _, theirs := range f.additions(isAnyone) {
 		theirName := name.get(resolve(f.before, theirs))
 		isOursEdited := func(ours fieldpath.Path) bool {
-			isNamesake := theirName != nil && theirName == name.get(resolve(f.Rendered.Object, ours))
+			// Only a Service's sole port may lack a name.
+			isNamesake := (theirName != nil || f.Rendered.ID().GroupKind() == object.Service) &&
+				theirName == name.get(resolve(f.Rendered.Object, ours))
 			return parentOf(ours).Equals(parentOf(theirs)) && (isNamesake || f.IsSentAsIs())
 		}
 		if slices.ContainsFunc(missing, isOursEdited) {

@@ -3,6 +3,7 @@ package plan
 import (
 	"context"
 	"slices"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
@@ -11,6 +12,9 @@ import (
 	"github.com/kfctl/kfctl/internal/kube"
 	"github.com/kfctl/kfctl/internal/object"
 )
+
+// DryRunTime bounds the dry runs of one object. A server that keeps failing them has not judged it.
+const DryRunTime = 40 * time.Second
 
 // maxSuspects bounds the dry runs that look for the edit that makes an update invalid.
 const maxSuspects = 16
@@ -30,8 +34,10 @@ type update struct {
 // askServer puts the result of a dry run in place of the forecast. Where the server does not judge the update,
 // as for someone who may only read, the forecast stands. With a CRD that is about to change, it may judge wrongly.
 func (u *update) askServer(ctx context.Context, hasOldSchema bool) error {
+	ctx, cancel := context.WithTimeout(ctx, DryRunTime)
+	defer cancel()
 	result, err := u.dryRun(ctx, u.forecast)
-	if isInvalid(err) && !kube.SaysImmutable(err) && !hasOldSchema {
+	if kube.IsMalformed(err) && !kube.IsDenial(err) && !kube.SaysImmutable(err) && !hasOldSchema {
 		if repaired, repairedResult := u.withoutClashes(ctx); repaired != nil {
 			u.forecast, result, err = repaired, repairedResult, nil
 		}
@@ -42,13 +48,13 @@ func (u *update) askServer(ctx context.Context, hasOldSchema bool) error {
 		u.Fields, err = u.forecast.ChangesTo(kube.As[map[string]any](result))
 		return err
 	case !kube.IsRefusal(err), hasOldSchema && !kube.SaysImmutable(err):
-		return context.Cause(ctx)
+		return nil
 	}
 	u.isJudged, u.refusal = true, err
 	if isInvalid(err) || kube.IsDenial(err) && kube.SaysImmutable(err) {
 		u.considerReplacing(ctx, hasOldSchema)
 	}
-	return context.Cause(ctx)
+	return nil
 }
 
 // isInvalid reports whether the server's own validation has refused an object.

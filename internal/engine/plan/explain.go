@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -122,9 +123,12 @@ func (p *Draft) workOut(ctx context.Context, u *update, schema fields.Schema) (e
 	if field := u.immutableField(); field != "" && !u.isJudged {
 		u.whyReplace = field + cannotChange
 	}
-	// The forecast holds two copies of the object.
+	// The forecast holds two copies of the object, and nothing reads a CRD's content again.
 	u.transfer, u.forecast = u.forecast.Transfer, nil
-	return err
+	if kind == object.CRD {
+		u.Content = nil
+	}
+	return cmp.Or(err, context.Cause(ctx))
 }
 
 func (p *Draft) conclude(ctx context.Context, u *update) error {

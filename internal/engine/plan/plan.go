@@ -57,7 +57,7 @@ type Step struct {
 	Resource kube.Resource
 	// Live is nil if the object does not exist. With Create, it is one that is still being deleted.
 	Live *kube.Live
-	// Content is the whole of Live, for Update and Replace.
+	// Content is the whole of Live, for Update and Replace. A CRD has none.
 	Content map[string]any
 	Entry   inventory.Entry
 	Reason  string
