@@ -10,7 +10,6 @@ import (
 	"github.com/kfctl/kfctl/internal/gpu"
 	"github.com/kfctl/kfctl/internal/kubeflow/known"
 	"github.com/kfctl/kfctl/internal/platform"
-	"github.com/kfctl/kfctl/internal/platform/sandbox"
 )
 
 // Status is the health of an app.
@@ -45,8 +44,7 @@ func (o *Operator) Status(ctx context.Context, scope Scope) (*Status, error) {
 			return nil, err
 		}
 	}
-	box, _ := o.platform.(*sandbox.Sandbox)
-	wasStopped := box != nil && box.State() == sandbox.Stopped
+	wasStopped := o.local != nil && o.local.State() == platform.Stopped
 	l, err := o.open(ctx, o.platform.Connect, false)
 	if errors.Is(err, platform.ErrNoCluster) {
 		return s, nil
@@ -65,7 +63,7 @@ func (o *Operator) Status(ctx context.Context, scope Scope) (*Status, error) {
 		!slices.ContainsFunc(s.Platform, func(r platform.Resource) bool { return r.Health == "failed" })
 	if wasStopped && !s.Installed {
 		// It was delete that stopped it, not a reboot.
-		_, err = box.Remove(ctx, platform.RemoveOptions{})
+		err = o.local.Stop(ctx)
 	}
 	return s, err
 }

@@ -248,3 +248,18 @@ func TestStatusAndDoctorNameTheRunOrWhatItLeft(t *testing.T) {
 	s.ok("status")
 	s.ok("doctor")
 }
+
+func TestRunThatWaitsForNothingStillTakesALastLook(t *testing.T) {
+	t.Parallel()
+	const held = `{apiVersion: v1, kind: ConfigMap, metadata: {name: held, namespace: SITE, finalizers: [example.com/x]}}`
+	web := deployment("web", "web:1", "", "")
+	s := newSite(t, siteNamespace, web, held)
+	s.ok("apply")
+	s.set(siteNamespace, web)
+	running := s.start("apply", "--yes")
+	s.await("v1", "ConfigMap", "held", "deletionTimestamp")
+	s.patchSubresource("scale", "apps/v1", "Deployment", "web", `{"spec": {"replicas": 0}}`)
+	s.await("apps/v1", "Deployment", "web", `"observedGeneration":2`)
+	s.patchAs("someone", "v1", "ConfigMap", "held", `{"metadata": {"finalizers": null}}`)
+	running.wait().exits(1).says("scaled to 0")
+}

@@ -49,6 +49,7 @@ func Run(ctx context.Context, p *plan.Plan, s *survey.Survey, report progress.Re
 		result.Removal = p.Removal
 		return result, err
 	}
+	r.watchingAll.Do(r.watchWhatMayRelapse)
 	store, pending := s.Store, p.Pending()
 	if err := store.Save(ctx, pending); err != nil {
 		return &Result{}, err

@@ -3,6 +3,7 @@ package apply
 import (
 	"github.com/kfctl/kfctl/internal/engine/graph"
 	"github.com/kfctl/kfctl/internal/engine/plan"
+	"github.com/kfctl/kfctl/internal/engine/policy"
 	"github.com/kfctl/kfctl/internal/engine/ready"
 	"github.com/kfctl/kfctl/internal/object"
 )
@@ -13,20 +14,20 @@ func (r *run) mayRelapse(node *graph.Node) bool {
 	return node.Stage == graph.Ready && ready.HasStatus(kind) && kind != object.Job && !r.Policy.IsTenant(kind)
 }
 
-// watchWhatMayRelapse keeps the last look fresh in a run that waits. One that never waits has just read everything.
+// watchWhatMayRelapse keeps the last look fresh in a run that writes or waits. Any other has just read everything.
 func (r *run) watchWhatMayRelapse() {
-	for _, node := range r.Graph.Nodes {
+	for node := range r.tasks {
 		if !r.mayRelapse(node) {
 			continue
 		}
 		kind := node.ID.GroupKind()
 		step := r.Step(node.ID)
-		reports := kind == object.APIService || ready.IsCustom(kind) && ready.HasReport(step.Live)
+		mayReport := ready.IsCustom(kind) && step.Live != nil && !policy.MatchesAny(r.Policy.Statusless, node.ID)
 		// A kind whose CRD is about to change may not be served for a while.
 		if crd := r.definitionOf(step); crd != nil && crd.Action != plan.Unchanged {
 			continue
 		}
-		if object.IsWorkload(kind) || reports {
+		if object.IsWorkload(kind) || kind == object.APIService || mayReport {
 			r.Survey.Follow(r.watches, r.statusQuery(node.ID))
 		}
 	}

@@ -192,6 +192,8 @@ func containerTrouble(p *corev1.Pod, status corev1.ContainerStatus) trouble {
 	case "ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull":
 		const fix = "check the image's name and tag, and that the nodes can reach its registry and log in"
 		return trouble{text, pullKind + status.Image, fix}
+	case "CreateContainerConfigError":
+		return trouble{text, reason + p.Name, "provide what it names, or change the pod"}
 	}
 	fix := fmt.Sprintf("see: kubectl -n %s logs %s -c %s --previous", p.Namespace, p.Name, status.Name)
 	return trouble{text, reason + p.Name, fix}
