@@ -79,9 +79,8 @@ func TestPlanIsCarriedOutUnchanged(t *testing.T) {
 		must(t, err)
 		found, err := check.Run(t.Context(), draft, check.Apply)
 		must(t, err)
-		p, err := draft.Finish(t.Context(), found)
-		must(t, err)
-		must(t, p.Faults.Err())
+		p := draft.Plan
+		must(t, append(found, p.Faults...).Err())
 		ctx, unlock, err := draft.Survey.Store.Lock(t.Context(), report)
 		must(t, err)
 		defer unlock()

@@ -22,7 +22,7 @@ func gatewayPods() m { return m{"app": "istio-ingressgateway"} }
 // configureAddress gives the install its host name, TLS, and a way in.
 func (c *configuration) configureAddress() {
 	access := &c.app.Access
-	if access.URL() == "" && c.app.Platform.GCP == nil {
+	if access.URL() == "" && !c.app.Platform.Traits().EndsTLS {
 		return
 	}
 	exposed := c.app.BehindGoogleLoadBalancer() || (access.TLS != nil && c.exposure().Type != app.ExposeNone)

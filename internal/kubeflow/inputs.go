@@ -25,7 +25,7 @@ func (in *Install) Rendered() []*Component {
 
 func (in *Install) entries(c *Component) []string {
 	variant, chosen := in.app.Kubeflow.Variants[c.Name]
-	if !chosen && c.Name == known.Istio && in.app.Platform.GCP != nil {
+	if !chosen && c.Name == known.Istio && in.app.Platform.Traits().Distribution == known.GKE {
 		variant = known.GKEVariant
 	}
 	return c.withVariant(variant)

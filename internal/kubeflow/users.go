@@ -83,9 +83,9 @@ func contributorsOf(access *app.Access, user app.User) (emails []string) {
 // membersOf returns the owner of a Profile, and the contributors that the app lists.
 func (c *configuration) membersOf(profile *object.Object) []string {
 	members := []string{edit.Text(profile.Object, "spec", "owner", "name")}
-	for _, user := range c.app.Access.Users {
-		if user.ProfileName() == profile.GetName() {
-			members = append(members, contributorsOf(&c.app.Access, user)...)
+	for _, declared := range Profiles(c.app) {
+		if declared.Name == profile.GetName() {
+			members = append(members, declared.Contributors...)
 		}
 	}
 	return members

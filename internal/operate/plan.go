@@ -170,11 +170,8 @@ func (o *Operator) compare(ctx context.Context, l *link, bundle *assemble.Bundle
 	}
 	draft.Faults = slices.Concat(draft.Faults, atRisk, adapted.Unserved, adapted.Findings, helmLeftovers(draft), unaskedHandovers(o.App, draft))
 	found, err := check.Run(ctx, draft, purpose)
-	if err != nil {
-		return nil, err
-	}
-	planned, err := draft.Finish(ctx, found)
-	return &proposal{Plan: planned, Survey: draft.Survey, adapted: adapted}, err
+	draft.Faults = append(draft.Faults, found...)
+	return &proposal{Plan: draft.Plan, Survey: draft.Survey, adapted: adapted}, err
 }
 
 // proposal is a finished plan, with what it rests on.

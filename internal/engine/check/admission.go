@@ -34,7 +34,7 @@ var (
 func (c *checker) admission(ctx context.Context) {
 	objects, pods := answers{}, answers{}
 	maps.Copy(objects, c.Answers)
-	known := slices.Concat(c.Faults, c.found.Faults)
+	known := slices.Concat(c.Faults, c.found)
 	if known.Err() == nil {
 		c.ask(ctx, objects, pods)
 	}
@@ -60,7 +60,7 @@ func (c *checker) admission(ctx context.Context) {
 			// The schema check has said it better.
 			if !hasFault[step.Object.Where()] || step.Action == plan.Replace {
 				message := fields.Scrub(step.Object, refusal.Error())
-				c.found.Faults.Add(fault.New(step.Object.Where(), "the cluster would refuse %s: %s", what, message))
+				c.found.Add(fault.New(step.Object.Where(), "the cluster would refuse %s: %s", what, message))
 			}
 		case (!isJudged || isOutdated || refusal != nil) && !hasFault[step.Object.Where()]:
 			unjudged = append(unjudged, step)
@@ -70,9 +70,9 @@ func (c *checker) admission(ctx context.Context) {
 		c.podSecurity, c.limits, c.resizes, c.quotas,
 	} {
 		faults, err := check(ctx, unjudged)
-		c.found.Faults = append(c.found.Faults, faults...)
+		c.found = append(c.found, faults...)
 		if err != nil {
-			c.found.Faults.Add(fault.Warn("", "a check was left out: %w", err))
+			c.found.Add(fault.Warn("", "a check was left out: %w", err))
 		}
 	}
 }

@@ -31,15 +31,15 @@ type checker struct {
 	*plan.Draft
 	purpose Purpose
 	writes  []*plan.Step
-	found   plan.Findings
+	found   fault.List
 	// refused are the steps for which the server's refusal is reported.
 	refused map[*plan.Step]bool
 }
 
 // Run changes neither the draft nor the cluster. It sends no request for a plan that has no changes.
-func Run(ctx context.Context, p *plan.Draft, purpose Purpose) (plan.Findings, error) {
+func Run(ctx context.Context, p *plan.Draft, purpose Purpose) (fault.List, error) {
 	if purpose != Doctor && !p.HasChanges() {
-		return plan.Findings{}, nil
+		return nil, nil
 	}
 	c := &checker{Draft: p, purpose: purpose, writes: p.Writes()}
 	checks := []func(context.Context) (fault.List, error){
@@ -55,9 +55,9 @@ func Run(ctx context.Context, p *plan.Draft, purpose Purpose) (plan.Findings, er
 	}
 	work.Wait()
 	for i := range checks {
-		c.found.Faults = append(c.found.Faults, found[i]...)
+		c.found = append(c.found, found[i]...)
 		if errs[i] != nil {
-			c.found.Faults.Add(fault.Warn("", "a check was left out: %w", errs[i]))
+			c.found.Add(fault.Warn("", "a check was left out: %w", errs[i]))
 		}
 	}
 	if ctx.Err() == nil && p.Graph != nil && purpose != Doctor {

@@ -4,22 +4,16 @@ import (
 	"context"
 
 	"github.com/kfctl/kfctl/internal/engine/survey"
-	"github.com/kfctl/kfctl/internal/fault"
 	"github.com/kfctl/kfctl/internal/kube"
 	"github.com/kfctl/kfctl/internal/object"
 )
 
-// Draft is a plan that has yet to be checked, with the survey that it rests on.
+// Draft is a plan with what it rests on, which checking it needs too.
 type Draft struct {
 	*Plan
 	Survey *survey.Survey
 	// Answers has an entry for each update or replacement that the server has judged in a dry run: nil, or its refusal.
 	Answers map[object.ID]error
-}
-
-// Findings are what the checks have to say of a draft.
-type Findings struct {
-	Faults fault.List
 }
 
 // Make returns an error only if the cluster cannot be read.
@@ -50,10 +44,4 @@ func Make(ctx context.Context, client *kube.Client, input Input) (*Draft, error)
 		}
 	}
 	return p, nil
-}
-
-// Finish takes the findings into the plan, which is final from then on.
-func (p *Draft) Finish(_ context.Context, found Findings) (*Plan, error) {
-	p.Faults = append(p.Faults, found.Faults...)
-	return p.Plan, nil
 }
