@@ -123,7 +123,9 @@ func (c *Contents) hasSelector(endpoints object.ID) bool {
 }
 
 func (c *Contents) find(id object.ID) *object.Object {
-	i, found := slices.BinarySearchFunc(c.objects, id, func(o *object.Object, id object.ID) int { return o.ID().Compare(id) })
+	i, found := slices.BinarySearchFunc(c.objects, id, func(o *object.Object, id object.ID) int {
+		return o.ID().Compare(id)
+	})
 	if !found {
 		return nil
 	}
@@ -137,7 +139,8 @@ func isUsersSecret(secret *object.Object) bool {
 }
 
 func isToken(o *object.Object) bool {
-	return o.ID().GroupKind() == object.Secret && edit.Text(o.Object, "type") == string(corev1.SecretTypeServiceAccountToken)
+	return o.ID().GroupKind() == object.Secret &&
+		edit.Text(o.Object, "type") == string(corev1.SecretTypeServiceAccountToken)
 }
 
 // bindsPeople tells a binding for people from those of Kubernetes, the platform and programs, by its e-mail addresses.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
@@ -19,11 +20,15 @@ import (
 	"github.com/kfctl/kfctl/internal/object/edit"
 )
 
-const manager = "kfctl-restore"
+const (
+	manager         = "kfctl-restore"
+	webhookPatience = 10 * time.Second
+)
 
 // dataKinds come back before the app's objects, which would else get new volumes and passwords. This is their order.
 var dataKinds = []schema.GroupKind{
-	object.Namespace, storageClassKind, object.ServiceAccount, object.Secret, object.ConfigMap, object.Volume, object.Claim,
+	object.Namespace, storageClassKind, object.ServiceAccount, object.Secret, object.ConfigMap,
+	object.Volume, object.Claim,
 }
 
 // stage orders the rest, which needs the app's CRDs and webhooks.
@@ -75,7 +80,8 @@ type ReplacedError struct {
 }
 
 func (e *ReplacedError) Error() string {
-	return fmt.Sprintf("the PVC %s/%s was made anew, while its data is on volume %s", e.PVC.Namespace, e.PVC.Name, e.Volume)
+	return fmt.Sprintf("the PVC %s/%s was made anew, while its data is on volume %s",
+		e.PVC.Namespace, e.PVC.Name, e.Volume)
 }
 
 // MissingData returns what RestoreData has yet to create.
@@ -183,6 +189,11 @@ func create(ctx context.Context, client *kube.Client, o *object.Object) error {
 	}
 	write := kube.Write{Resource: r, ID: o.ID(), Manager: manager}
 	_, err := client.Create(ctx, write, o.Object)
+	// A webhook's Service answers a moment after its pod is ready.
+	backoff, giveUp := kube.WebhookBackoff(), time.Now().Add(webhookPatience)
+	for kube.IsWebhookFailure(err) && time.Now().Before(giveUp) && kube.Pause(ctx, backoff) {
+		_, err = client.Create(ctx, write, o.Object)
+	}
 	switch {
 	case apierrors.IsAlreadyExists(err) && r.GroupKind() == object.ServiceAccount:
 		// Kubernetes makes the default one as soon as its namespace is back.

@@ -102,7 +102,8 @@ func (s *session) listComponents(ctx context.Context, w *workspace.Workspace, _ 
 		return err
 	}
 	listings := bundle.List(ctx)
-	if s.done(); s.json() {
+	s.done()
+	if s.json() {
 		return s.printJSON(componentList{listings})
 	}
 	var rows [][]string

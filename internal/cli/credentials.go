@@ -9,13 +9,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kfctl/kfctl/internal/app"
-	"github.com/kfctl/kfctl/internal/assemble"
 	"github.com/kfctl/kfctl/internal/cli/ui"
-	"github.com/kfctl/kfctl/internal/credentials"
 	"github.com/kfctl/kfctl/internal/credentials/live"
 	"github.com/kfctl/kfctl/internal/operate"
 	"github.com/kfctl/kfctl/internal/textfile"
-	"github.com/kfctl/kfctl/internal/workspace"
 )
 
 type rotatedCredentials struct {
@@ -38,7 +35,7 @@ func credentialsCommand(s *session) *cobra.Command {
 		Example:           "  kfctl credentials\n  kfctl credentials show ana@example.com -o json",
 		Args:              cobra.MaximumNArgs(1),
 		ValidArgsFunction: s.completeUsers(),
-		RunE:              s.onCredentials(s.showLogins),
+		RunE:              s.onOperator(s.showLogins),
 	}
 	rotate := &cobra.Command{
 		Use:   "rotate [NAME...]",
@@ -48,8 +45,8 @@ They replace the cluster's at the next "kfctl apply" or "kfctl credentials apply
 Passwords that unlock stored data are left alone.`,
 		Example:           "  kfctl credentials rotate\n  kfctl credentials rotate cookie-secret",
 		ValidArgsFunction: s.completeCredentials(),
-		RunE: s.onCredentials(func(ctx context.Context, _ *operate.Operator, bundle *assemble.Bundle, names []string) error {
-			rotated, err := bundle.Credentials.Rotate(ctx, names)
+		RunE: s.onOperator(func(ctx context.Context, o *operate.Operator, names []string) error {
+			rotated, err := o.RotateCredentials(ctx, names)
 			if err != nil {
 				return err
 			}
@@ -64,52 +61,35 @@ Passwords that unlock stored data are left alone.`,
 		Short:   "Write all credentials in clear, for a vault",
 		Example: "  kfctl credentials export backup.yaml\n  kfctl credentials export | vault kv put secret/kubeflow file=-",
 		Args:    cobra.MaximumNArgs(1),
-		RunE:    s.onCredentials(s.exportCredentials),
+		RunE:    s.onOperator(s.exportCredentials),
 	}
 	cmd := group("credentials", "Show the login; rotate, export, import and apply credentials", show, rotate, export, importCommand(s), pushCommand(s))
 	cmd.RunE = show.RunE
 	return cmd
 }
 
-func (s *session) onCredentials(work func(context.Context, *operate.Operator, *assemble.Bundle, []string) error) func(*cobra.Command, []string) error {
-	return s.onApp(func(ctx context.Context, w *workspace.Workspace, args []string) error {
-		bundle, err := w.Render(ctx)
-		if err != nil {
-			return err
-		}
-		o, err := operate.New(w)
-		if err != nil {
-			return err
-		}
-		return work(ctx, o, bundle, args)
-	})
-}
-
-func (s *session) exportCredentials(ctx context.Context, o *operate.Operator, bundle *assemble.Bundle, args []string) error {
-	values, err := o.Credentials(ctx, bundle, func(spec *credentials.Spec) bool { return spec.Source == nil })
+func (s *session) exportCredentials(ctx context.Context, o *operate.Operator, args []string) error {
+	file, err := o.ExportCredentials(ctx)
+	s.done()
 	if err != nil {
 		return err
-	}
-	s.done()
-	file := bundle.Credentials.Export(values)
-	if len(file.Credentials) == 0 {
-		return fmt.Errorf("there are no credentials to export for %s", o.App.Name)
 	}
 	toFile := len(args) == 1 && args[0] != "-"
 	if s.json() && !toFile {
 		return s.printJSON(file)
 	}
 	text, err := app.Marshal(file)
-	switch {
-	case err != nil:
-	case toFile:
-		if err = textfile.Write(args[0], text, 0o600); err == nil && s.json() {
-			err = s.printJSON(exportedCredentials{args[0], len(file.Credentials)})
-		}
-	default:
-		_, err = s.Out.Write(text)
+	if err != nil {
+		return err
 	}
-	return err
+	if !toFile {
+		_, err = s.Out.Write(text)
+		return err
+	}
+	if err := textfile.Write(args[0], text, 0o600); err != nil || !s.json() {
+		return err
+	}
+	return s.printJSON(exportedCredentials{args[0], len(file.Credentials)})
 }
 
 func importCommand(s *session) *cobra.Command {
@@ -121,21 +101,15 @@ func importCommand(s *session) *cobra.Command {
 unless --overwrite is given and the value can change safely.`,
 		Example: "  kfctl credentials import backup.yaml\n  vault kv get -field=file secret/kubeflow | kfctl credentials import",
 		Args:    cobra.MaximumNArgs(1),
-		RunE: s.onCredentials(func(ctx context.Context, o *operate.Operator, bundle *assemble.Bundle, args []string) error {
+		RunE: s.onOperator(func(ctx context.Context, o *operate.Operator, args []string) error {
 			name, text, err := s.readInput(args)
 			if err != nil {
 				return err
 			}
-			entries, err := credentials.Parse(text, name)
+			count, err := o.ImportCredentials(ctx, name, text, overwrite)
 			if err != nil {
 				return err
 			}
-			skipped, err := bundle.Credentials.Import(ctx, name, entries, overwrite)
-			if err != nil {
-				return err
-			}
-			o.Options.Report.Notify(skipped...)
-			count := len(entries) - len(skipped)
 			return s.edited(importedCredentials{count}, "Imported "+ui.Count(count, "credential")+".")
 		}),
 	}
@@ -161,8 +135,8 @@ func pushCommand(s *session) *cobra.Command {
 and restart the workloads that hold an older value. Nothing else is written.`,
 		Example: "  kfctl credentials apply",
 		Args:    cobra.NoArgs,
-		RunE: s.onCredentials(func(ctx context.Context, o *operate.Operator, bundle *assemble.Bundle, _ []string) error {
-			pushed, err := o.PushCredentials(ctx, bundle, adopt)
+		RunE: s.onOperator(func(ctx context.Context, o *operate.Operator, _ []string) error {
+			pushed, err := o.ApplyCredentials(ctx, adopt)
 			if err != nil {
 				return err
 			}
@@ -174,7 +148,8 @@ and restart the workloads that hold an older value. Nothing else is written.`,
 }
 
 func (s *session) printPushed(pushed *live.Pushed) error {
-	if s.done(); s.json() {
+	s.done()
+	if s.json() {
 		return s.printJSON(pushed)
 	}
 	for _, id := range pushed.Written {

@@ -4,12 +4,10 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
+	"strings"
 
 	"github.com/kfctl/kfctl/internal/app"
-	"github.com/kfctl/kfctl/internal/assemble"
 	"github.com/kfctl/kfctl/internal/cli/ui"
-	"github.com/kfctl/kfctl/internal/credentials"
 	"github.com/kfctl/kfctl/internal/operate"
 )
 
@@ -29,45 +27,35 @@ type userLogin struct {
 	Note    string `json:"note,omitempty"`
 }
 
-func (s *session) showLogins(ctx context.Context, o *operate.Operator, bundle *assemble.Bundle, args []string) error {
-	specs := slices.DeleteFunc(slices.Clone(bundle.Credentials.Specs()), func(spec credentials.Spec) bool { return !spec.IsLogin() })
-	if len(args) == 1 {
-		spec, err := bundle.Credentials.Find(credentials.LoginName(args[0]))
-		if err != nil {
-			return err
-		}
-		specs = []credentials.Spec{*spec}
+func (s *session) showLogins(ctx context.Context, o *operate.Operator, args []string) error {
+	found, err := o.Logins(ctx, strings.Join(args, ""))
+	s.done()
+	if err != nil {
+		return err
 	}
 	result := logins{URL: o.App.Access.URL(), Login: o.App.Access.LoginMode(), Users: []userLogin{}}
-	if len(specs) > 0 {
-		values, err := o.Credentials(ctx, bundle, func(spec *credentials.Spec) bool { return spec.IsLogin() && spec.Source == nil })
-		if err != nil {
-			return err
-		}
-		for _, spec := range specs {
-			result.Users = append(result.Users, s.describeLogin(spec, values))
-		}
+	for _, login := range found {
+		result.Users = append(result.Users, userLogin{login.Email, login.Password, login.InCluster, s.noteOn(login)})
 	}
-	if s.done(); s.json() {
+	if s.json() {
 		return s.printJSON(result)
 	}
 	return s.printLogins(o.App, result)
 }
 
-func (s *session) describeLogin(spec credentials.Spec, values *credentials.Values) userLogin {
-	entry := values.Entries[spec.Name]
-	login := userLogin{Email: spec.User(), Password: entry.Password, Applied: values.InCluster[spec.Name]}
-	switch {
-	case spec.Source != nil:
-		login.Note = "see " + spec.Field
-	case spec.IsPublished(entry):
-		login.Note = fmt.Sprintf("upstream's published password: run `%s`", s.commandLine("user reset-password "+login.Email))
-	case entry.Password == "":
-		login.Note = fmt.Sprintf("not on this machine: run `%s` or `%s`", s.commandLine("credentials import"), s.commandLine("user reset-password "+login.Email))
-	case !login.Applied && (values.InCluster != nil || !entry.Applied):
-		login.Note = fmt.Sprintf("works after `%s`", s.commandLine("apply"))
+func (s *session) noteOn(login operate.Login) string {
+	reset := s.commandLine("user reset-password " + login.Email)
+	switch login.State {
+	case operate.LoginSupplied:
+		return "see " + login.Field
+	case operate.LoginPublished:
+		return fmt.Sprintf("upstream's published password: run `%s`", reset)
+	case operate.LoginUnknown:
+		return fmt.Sprintf("not on this machine: run `%s` or `%s`", s.commandLine("credentials import"), reset)
+	case operate.LoginPending:
+		return fmt.Sprintf("works after `%s`", s.commandLine("apply"))
 	}
-	return login
+	return ""
 }
 
 func (s *session) printLogins(a *app.App, result logins) error {

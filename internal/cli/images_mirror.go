@@ -66,7 +66,8 @@ func (s *session) printMirrored(mirrored *workspace.MirroredImages, configured s
 		ui.Count(len(mirrored.Copies)+mirrored.Skipped, "image"),
 		count[images.Copied], count[images.Present], count[images.Failed], mirrored.Skipped)
 	if err == nil && configured != mirrored.Registry {
-		fmt.Fprintf(s.Err, "To pull from there, put this in %s:\n\n  images:\n    registry: %s\n", app.FileName, mirrored.Registry)
+		fmt.Fprintf(s.Err, "To pull from there, put this in %s:\n\n  images:\n    registry: %s\n",
+			app.FileName, mirrored.Registry)
 	}
 	return err
 }

@@ -22,7 +22,8 @@ func kubeconfigCommand(s *session) *cobra.Command {
 				return err
 			}
 			cluster, err := o.Connect(cmd.Context())
-			if s.done(); err != nil {
+			s.done()
+			if err != nil {
 				return err
 			}
 			text, err := clientcmd.Write(*cluster.Kubeconfig)

@@ -25,7 +25,9 @@ func addOldDeleteFlags(cmd *cobra.Command) *oldDelete {
 }
 
 // operatorToDelete opens the app that the old flags name, and adds to opts what they ask for.
-func (s *session) operatorToDelete(ctx context.Context, old *oldDelete, opts *operate.DeleteOptions) (*operate.Operator, error) {
+func (s *session) operatorToDelete(
+	ctx context.Context, old *oldDelete, opts *operate.DeleteOptions,
+) (*operate.Operator, error) {
 	if *old.file == "" {
 		s.noteUnused(old.cmd, "it goes with -f", "force-deletion")
 		opts.DeleteData = opts.DeleteData || old.storage

@@ -60,7 +60,8 @@ func (s *session) open(ctx context.Context, w *workspace.Workspace, opts openOpt
 }
 
 func (s *session) announce(url string, opts openOptions) error {
-	if s.done(); s.json() {
+	s.done()
+	if s.json() {
 		return s.printJSON(dashboard{url})
 	}
 	if s.interactive() && !opts.noBrowser {

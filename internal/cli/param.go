@@ -72,7 +72,8 @@ func (s *session) listParams(ctx context.Context, w *workspace.Workspace, args [
 	if err != nil {
 		return err
 	}
-	if s.done(); s.json() {
+	s.done()
+	if s.json() {
 		return s.printJSON(paramList{append([]params.Param{}, exposed...)})
 	}
 	if len(exposed) == 0 {

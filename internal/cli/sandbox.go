@@ -16,15 +16,16 @@ type sandboxState struct {
 }
 
 func sandboxCommand(s *session) *cobra.Command {
+	start := func(ctx context.Context, box platform.Local) error {
+		_, err := box.Ensure(ctx)
+		return err
+	}
+	stop := func(ctx context.Context, box platform.Local) error { return box.Stop(ctx) }
+	look := func(context.Context, platform.Local) error { return nil }
 	cmd := group("sandbox", "Start, stop and look at the app's sandbox",
-		sandboxAction(s, "start", "Start the sandbox, and install nothing", func(ctx context.Context, box platform.Local) error {
-			_, err := box.Ensure(ctx)
-			return err
-		}),
-		sandboxAction(s, "stop", "End the sandbox's processes, and keep all that is in it", func(ctx context.Context, box platform.Local) error {
-			return box.Stop(ctx)
-		}),
-		sandboxAction(s, "status", "Say whether the sandbox is running, stopped or absent", func(context.Context, platform.Local) error { return nil }),
+		sandboxAction(s, "start", "Start the sandbox, and install nothing", start),
+		sandboxAction(s, "stop", "End the sandbox's processes, and keep all that is in it", stop),
+		sandboxAction(s, "status", "Say whether the sandbox is running, stopped or absent", look),
 		preemptCommand(s),
 	)
 	cmd.Long = "A sandbox is a real control plane with simulated nodes. Commands that need it start it, and delete stops it."

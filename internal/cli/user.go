@@ -72,7 +72,8 @@ func (s *session) listUsers(_ context.Context, w *workspace.Workspace, _ []strin
 		listed = append(listed, listUser(user))
 		rows = append(rows, []string{user.Email, user.ProfileName(), strings.Join(quota, ","), strings.Join(user.Contributors, ",")})
 	}
-	if s.done(); s.json() {
+	s.done()
+	if s.json() {
 		return s.printJSON(userList{w.App.Access.LoginMode(), listed})
 	}
 	return ui.Table(s.Out, []string{"EMAIL", "PROFILE", "QUOTA", "CONTRIBUTORS"}, rows)

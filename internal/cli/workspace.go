@@ -50,3 +50,16 @@ func (s *session) operatorAt(version string) (*operate.Operator, error) {
 	}
 	return operate.New(w)
 }
+
+// onOperator is onApp for work that may need the cluster.
+func (s *session) onOperator(
+	work func(ctx context.Context, o *operate.Operator, args []string) error,
+) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		o, err := s.operator()
+		if err != nil {
+			return err
+		}
+		return work(cmd.Context(), o, args)
+	}
+}

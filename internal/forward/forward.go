@@ -56,7 +56,8 @@ func (f *Forward) backend(ctx context.Context, client *kube.Client) (name string
 	if i < 0 || len(service.Spec.Selector) == 0 {
 		return "", 0, fault.New(f.Service.String(), "leads to no pods on port %d", f.Port)
 	}
-	query := kube.Query{Resource: kube.Pods, Namespace: service.Namespace, Labels: labels.Set(service.Spec.Selector).String()}
+	selector := labels.Set(service.Spec.Selector).String()
+	query := kube.Query{Resource: kube.Pods, Namespace: service.Namespace, Labels: selector}
 	pods, err := kube.ListAs[corev1.Pod](ctx, client, query)
 	if err != nil {
 		return "", 0, err

@@ -33,5 +33,6 @@ func (o *Operator) ForwardDashboard(ctx context.Context, port int, ready func(po
 	if err != nil {
 		return err
 	}
-	return forward.Forward{Service: known.IngressService, Port: 80, LocalPort: port, Ready: ready}.Run(ctx, l.client)
+	gateway := forward.Forward{Service: known.IngressService, Port: known.GatewayServicePort, LocalPort: port, Ready: ready}
+	return gateway.Run(ctx, l.client)
 }

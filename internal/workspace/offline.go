@@ -24,7 +24,8 @@ func (w *Workspace) RenderOffline(ctx context.Context, view View) (*assemble.Bun
 	if err != nil {
 		return nil, err
 	}
-	bundle, err = bundle.Finish(ctx, assemble.Target{Cloud: cloud, HideCredentials: !view.Reveal, KubeVersion: view.KubeVersion})
+	target := assemble.Target{Cloud: cloud, HideCredentials: !view.Reveal, KubeVersion: view.KubeVersion}
+	bundle, err = bundle.Finish(ctx, target)
 	if err != nil {
 		return nil, err
 	}

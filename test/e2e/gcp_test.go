@@ -182,3 +182,27 @@ func TestGCPFromAnEmptyProjectAndBack(t *testing.T) {
 		t.Errorf("left: %q", left)
 	}
 }
+
+func TestGCPDeleteSparesOthersWorkloads(t *testing.T) {
+	t.Parallel()
+	web := func(namespace string) string {
+		return `{apiVersion: apps/v1, kind: Deployment, metadata: {name: web, namespace: ` + namespace + `}, spec: {
+  selector: {matchLabels: {a: b}}, template: {metadata: {labels: {a: b}}, spec: {containers: [{name: c, image: c}]}}}}`
+	}
+	p := newProject(t)
+	fake := p.onFakeCloud()
+	p.write("web.yaml", web("default"))
+	p.ok(append(onGCP, "--from", "web.yaml")...)
+	p.ok("apply")
+	cluster := fakeCluster(t, fake)
+	cluster.Apply(t, "{apiVersion: v1, kind: Namespace, metadata: {name: team}}\n---\n"+web("team"))
+	p.ok("delete").says("(Deployment team/web)", "kfctl delete platform")
+
+	// Its own pods, which may still be ending, do not keep the cluster.
+	p.ok("apply")
+	cluster.Delete(t, "apps/v1", "Deployment", "team", "web")
+	p.ok("delete")
+	if left := fake.Inventory(); len(left) > 0 {
+		t.Errorf("left: %q", left)
+	}
+}

@@ -19,9 +19,3 @@ var (
 	// StateFields are those of pods and Argo's Workflows, and of Spark's applications.
 	StateFields = [][]string{{"status", "phase"}, {"status", "applicationState", "state"}}
 )
-
-// ProfileAccount is the ServiceAccount that a Profile's notebooks and runs use.
-const ProfileAccount = "default-editor"
-
-// ArtifactAccounts are the ServiceAccounts in Namespace that read or write Pipelines' artifacts.
-var ArtifactAccounts = []string{"ml-pipeline", "ml-pipeline-ui", "pipeline-runner"}

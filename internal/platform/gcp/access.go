@@ -133,9 +133,11 @@ func (c *Cloud) wayInto(gke *container.Cluster) (*platform.Cluster, error) {
 
 // Resources that the platform reads or writes, beside those of package kube. A list of one that is not served is empty.
 var (
-	profiles            = kube.Resource{GroupVersionKind: known.ProfileKind.WithVersion("v1"), Plural: "profiles"}
-	clusterRoleBindings = kube.Resource{GroupVersionKind: object.ClusterRoleBinding.WithVersion("v1"), Plural: "clusterrolebindings"}
-	selfSubjectReviews  = kube.Resource{
+	profiles            = kube.Resource{GroupVersionKind: known.ProfileKind.WithVersion(known.ProfileVersion), Plural: "profiles"}
+	clusterRoleBindings = kube.Resource{
+		GroupVersionKind: object.ClusterRoleBinding.WithVersion("v1"), Plural: "clusterrolebindings",
+	}
+	selfSubjectReviews = kube.Resource{
 		GroupVersionKind: authenticationv1.SchemeGroupVersion.WithKind("SelfSubjectReview"), Plural: "selfsubjectreviews",
 	}
 	gateways = kube.Resource{

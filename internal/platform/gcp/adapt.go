@@ -34,6 +34,9 @@ var objectsTemplate string
 type objectValues struct {
 	Namespace, Name, Service string
 	Address, Certificate     string
+	// These describe the gateway.
+	App, HealthPath, UserHeader, GroupsHeader string
+	ServicePort, PodPort, StatusPort          int
 	// Audience is set for login iap, and ClientSecret for a client of the user's own.
 	Audience, ClientSecret string
 	// Identity is the annotation that gives the accounts of Profiles the app's cloud identity.
@@ -69,11 +72,16 @@ func (a adapter) Adapt(objects []*object.Object) ([]*object.Object, error) {
 	}
 	values := objectValues{
 		Namespace: known.GatewayNamespace, Name: ingressName, Service: known.IngressService.Name,
-		Identity: map[string]string{identityAnnotation: c.accountEmail(userAccount)}, ProfileAccount: known.ProfileAccount,
+		App: known.GatewayApp, HealthPath: known.GatewayHealthPath, UserHeader: known.UserHeader,
+		GroupsHeader: known.GroupsHeader,
+		ServicePort:  known.GatewayServicePort, PodPort: known.GatewayPodPort, StatusPort: known.GatewayStatusPort,
+		Identity:       map[string]string{identityAnnotation: c.accountEmail(userAccount)},
+		ProfileAccount: known.ProfileAccount,
 	}
 	for _, o := range objects {
 		switch id := o.ID(); {
-		case id.GroupKind() == object.ServiceAccount && id.Namespace == known.Namespace && slices.Contains(known.ArtifactAccounts, id.Name):
+		case id.GroupKind() == object.ServiceAccount && id.Namespace == known.Namespace &&
+			slices.Contains(known.ArtifactAccounts, id.Name):
 			o.Annotate(identityAnnotation, values.Identity[identityAnnotation])
 		case id.GroupKind() == known.ProfileKind && c.declares(id.Name):
 			values.Profiles = append(values.Profiles, id.Name)

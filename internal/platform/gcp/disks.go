@@ -45,7 +45,7 @@ func (c *Cloud) labelDisks(ctx context.Context, k *kube.Client) error {
 	return nil
 }
 
-// provisionedHere tells a cluster's own volume from a copy of another cluster's, which keeps its name but gets a new PVC.
+// provisionedHere tells a cluster's own volume from a copy of another's, which keeps its name but gets a new PVC.
 func provisionedHere(v *corev1.PersistentVolume) bool {
 	return v.Spec.CSI != nil && v.Spec.CSI.Driver == diskDriver && v.Annotations[volume.AnnDynamicallyProvisioned] != "" &&
 		v.Spec.ClaimRef != nil && v.Name == "pvc-"+string(v.Spec.ClaimRef.UID)

@@ -62,7 +62,8 @@ var _ platform.Cloud = (*Cloud)(nil)
 
 // New looks for credentials only when they are first needed.
 func New(a *app.App, opts Options) *Cloud {
-	c := &Cloud{Options: opts, app: a, gcp: a.Platform.GCP, name: cmp.Or(a.Platform.GCP.Cluster, a.Name), after: time.After}
+	g := a.Platform.GCP
+	c := &Cloud{Options: opts, app: a, gcp: g, name: cmp.Or(g.Cluster, a.Name), after: time.After}
 	c.connectOnce = sync.OnceValue(func() (err error) {
 		c.clients, err = newClients(c.gcp)
 		return err

@@ -41,7 +41,8 @@ func (c *Cloud) findBackend(ctx context.Context) (*backend, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	ingress, err := k.Get(ctx, kube.Ingresses, object.NewID(kube.Ingresses.GroupKind(), known.GatewayNamespace, ingressName))
+	id := object.NewID(kube.Ingresses.GroupKind(), known.GatewayNamespace, ingressName)
+	ingress, err := k.Get(ctx, kube.Ingresses, id)
 	if ingress == nil {
 		return nil, err
 	}

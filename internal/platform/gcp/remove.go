@@ -116,7 +116,8 @@ func (c *Cloud) removable() []*resource {
 	return all
 }
 
-// hasOwnCluster reports whether the app has one that answers. A broken one may hold data, so it goes only if insisted on.
+// hasOwnCluster reports whether the app has one that answers.
+// A broken one may hold data, so it goes only if insisted on.
 func (c *Cloud) hasOwnCluster(ctx context.Context, insisted bool) (answers bool, err error) {
 	err = c.persist(ctx, func() error {
 		cluster, err := c.findCluster(ctx)

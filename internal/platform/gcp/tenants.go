@@ -91,10 +91,13 @@ func (c *Cloud) tenantsResource() *resource {
 		if len(bare) == 0 {
 			return finding{unlisted: true}, err
 		}
-		return finding{action: change, detail: "annotate " + known.ProfileAccount + " in " + strings.Join(bare, ", "), mend: func(ctx context.Context) error {
+		mend := func(ctx context.Context) error {
 			k, err := c.client(ctx)
-			return eachUntilError(err, bare, func(name string) error { return setIdentity(ctx, k, name, c.accountEmail(userAccount)) })
-		}}, err
+			email := c.accountEmail(userAccount)
+			return eachUntilError(err, bare, func(name string) error { return setIdentity(ctx, k, name, email) })
+		}
+		detail := "annotate " + known.ProfileAccount + " in " + strings.Join(bare, ", ")
+		return finding{action: change, detail: detail, mend: mend}, err
 	}}
 }
 
@@ -102,5 +105,7 @@ func (c *Cloud) tenantsResource() *resource {
 func (c *Cloud) releaseTenants(ctx context.Context, k *kube.Client) error {
 	identities, err := identitiesIn(ctx, k)
 	maps.DeleteFunc(identities, func(_, email string) bool { return email != c.accountEmail(userAccount) })
-	return eachUntilError(err, slices.Sorted(maps.Keys(identities)), func(name string) error { return setIdentity(ctx, k, name, "") })
+	return eachUntilError(err, slices.Sorted(maps.Keys(identities)), func(name string) error {
+		return setIdentity(ctx, k, name, "")
+	})
 }

@@ -10,10 +10,14 @@ import (
 
 // vacate does what can be done only while the cluster answers.
 func (c *Cloud) vacate(ctx context.Context, clusterGoes, deleteData bool) error {
-	if clusterGoes && !deleteData {
-		if err := c.save(ctx); err != nil {
-			return c.explain(savedTask, err)
+	save := func() error {
+		if !clusterGoes || deleteData {
+			return nil
 		}
+		return c.explain(savedTask, c.save(ctx))
+	}
+	if err := save(); err != nil {
+		return err
 	}
 	c.Report.Step(balancersTask, "releasing")
 	err := c.inCluster(ctx, func(ctx context.Context, k *kube.Client) error {
@@ -29,7 +33,8 @@ func (c *Cloud) vacate(ctx context.Context, clusterGoes, deleteData bool) error 
 		return c.failed(balancersTask, err)
 	}
 	c.Report.Finish(balancersTask, "released")
-	return nil
+	// That can take many minutes, in which users go on working.
+	return save()
 }
 
 // inCluster reaches the cluster anew for each try, so that an outage of GKE's making is waited out.

@@ -111,7 +111,8 @@ func (p *spare) wipe(ctx context.Context) error {
 		}
 		// The server takes a moment over a CRD.
 		return wait.PollUntilContextCancel(ctx, 20*time.Millisecond, true, func(ctx context.Context) (bool, error) {
-			err := client.Delete(ctx, o.Name, metav1.DeleteOptions{})
+			// By default a Job gets a finalizer that only the garbage collector removes.
+			err := client.Delete(ctx, o.Name, metav1.DeleteOptions{PropagationPolicy: new(metav1.DeletePropagationBackground)})
 			return resource != "customresourcedefinitions", err
 		})
 	})
