@@ -86,7 +86,7 @@ func TestLife(t *testing.T) {
 		})
 		text = with(text, ", ada@example.com", "")
 		c.ok(apply, text)
-		c.holds(map[string]int{"ada": 0, "user:ADMIN@": 1, "user:admin@": 0, "group:staff@": 1})
+		c.holds(map[string]int{"ada@": 0, "kubeflow-ada-": 0, "user:ADMIN@": 1, "user:admin@": 0, "group:staff@": 1})
 	})
 	stage("an OAuth client cannot be dropped", func(c cloud) {
 		set := func(client string) {
