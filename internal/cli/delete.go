@@ -17,7 +17,7 @@ func deleteCommand(s *session) *cobra.Command {
 	cmd := scoped(&cobra.Command{
 		Use:   "delete",
 		Short: "Remove the app, and keep user data",
-		Long: `Remove the app's objects, except for volume claims, Profiles, the Secrets that unlock them, and any namespace or
+		Long: `Remove the app's objects, except for PVCs, Profiles, the Secrets that unlock them, and any namespace or
 CRD that holds those or objects of others. A later apply picks the data up again.
 
 A sandbox stops and keeps its state. A cloud cluster that holds data or others' workloads stays, unless you
@@ -26,8 +26,10 @@ delete platform.`,
   kfctl delete k8s
   kfctl delete --delete-data --yes`,
 	})
-	cmd.Flags().BoolVar(&opts.DeleteData, "delete-data", false, "also remove user data, and the Profiles that users made with all that is in them")
-	cmd.Flags().BoolVar(&opts.Retarget, "retarget", false, "delete the app from another cluster than the one in app.lock")
+	cmd.Flags().BoolVar(&opts.DeleteData, "delete-data", false,
+		"also remove user data, and the Profiles that users made with all that is in them")
+	cmd.Flags().BoolVar(&opts.Retarget, "retarget", false,
+		"delete the app from another cluster than the one in app.lock")
 	cmd.Flags().DurationVar(&opts.Timeout, "timeout", 15*time.Minute, "how long to wait for the objects to go")
 	old := addOldDeleteFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -47,9 +49,11 @@ func (s *session) delete(ctx context.Context, o *operate.Operator, opts operate.
 		return fault.New("--timeout", "must be more than zero")
 	case s.yes || s.interactive():
 	case opts.DeleteData:
-		return fault.New("--delete-data", "it removes user data for good, and there is no terminal to ask on").WithCure("add --yes")
+		return fault.New("--delete-data", "it removes user data for good, and there is no terminal to ask on").
+			WithCure("add --yes")
 	case opts.Scope == operate.PlatformOnly:
-		return fault.New("delete platform", "it removes the cluster, and there is no terminal to ask on").WithCure("add --yes")
+		return fault.New("delete platform", "it removes the cluster, and there is no terminal to ask on").
+			WithCure("add --yes")
 	}
 	opts.Confirm = func(d *operate.Deletion) bool {
 		s.done()
@@ -90,12 +94,14 @@ func (s *session) delete(ctx context.Context, o *operate.Operator, opts operate.
 	if printKept(s.Out, d.Kept) {
 		switch {
 		case opts.DeleteData:
-			fmt.Fprintf(s.Out, "Remove what they hold, if you may, and run `%s` again.\n", s.commandLine("delete --delete-data"))
+			fmt.Fprintf(s.Out, "Remove what they hold, if you may, and run `%s` again.\n",
+				s.commandLine("delete --delete-data"))
 		case d.KeepsData():
 			fmt.Fprintf(s.Out, "`%s` picks the data up again; `%s` removes it.\n",
 				s.commandLine("apply"), s.commandLine("delete --delete-data"))
 		default:
-			fmt.Fprintf(s.Out, "Remove what they are kept for, if you may, and run `%s` again.\n", s.commandLine("delete"))
+			fmt.Fprintf(s.Out, "Remove what they are kept for, if you may, and run `%s` again.\n",
+				s.commandLine("delete"))
 		}
 	}
 	ui.Faults(s.Out, d.PlatformKept)

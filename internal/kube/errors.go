@@ -62,8 +62,9 @@ func IsRefusal(err error) bool {
 
 // IsPremature reports whether admission has refused an object only for something that may yet come or go.
 func IsPremature(err error) bool {
-	return apierrors.IsForbidden(err) && !IsDenial(err) && (apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) ||
-		mentions(err, "not found", "no priorityclass with name", "status unknown for quota", "is terminating"))
+	return apierrors.IsForbidden(err) && !IsDenial(err) &&
+		(apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) ||
+			mentions(err, "not found", "no priorityclass with name", "status unknown for quota", "is terminating"))
 }
 
 // IsOverQuota reports whether a ResourceQuota has no room for an object.

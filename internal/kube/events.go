@@ -37,7 +37,8 @@ func readEvents(stream io.Reader) eventReader {
 	}
 }
 
-// readCRDEvents reads protobuf. Writing schemas as JSON, three times for each new CRD, would be much of the API server's work in an install.
+// readCRDEvents reads protobuf.
+// Writing schemas as JSON, three times for each new CRD, would be much of the API server's work in an install.
 func readCRDEvents(stream io.Reader) eventReader {
 	scheme := runtime.NewScheme()
 	frames := streaming.NewDecoder(protobuf.LengthDelimitedFramer.NewFrameReader(io.NopCloser(stream)), protobuf.NewRawSerializer(scheme, scheme))

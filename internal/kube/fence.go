@@ -32,6 +32,16 @@ func (f *Fence) Renew(began time.Time) { f.update(func() { f.renewed = began }) 
 // Close makes every write fail with err from now on.
 func (f *Fence) Close(err error) { f.update(func() { f.lost = err }) }
 
+// err returns why the fence was closed, if it was.
+func (f *Fence) err() error {
+	if f == nil {
+		return nil
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.lost
+}
+
 func (f *Fence) update(change func()) {
 	f.mu.Lock()
 	defer f.mu.Unlock()

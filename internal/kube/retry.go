@@ -56,6 +56,9 @@ func (c *Client) retryFor(ctx context.Context, limit time.Duration, try func(con
 		tryCtx, cancel := context.WithTimeout(ctx, requestTimeout)
 		err := try(tryCtx)
 		cancel()
+		if lost := c.fence.Load().err(); lost != nil && errors.Is(err, context.Canceled) {
+			return lost
+		}
 		if apierrors.IsUnauthorized(err) {
 			logins++
 		}
@@ -74,7 +77,8 @@ func (c *Client) retryFor(ctx context.Context, limit time.Duration, try func(con
 	}
 }
 
-// mayPass tells transient errors from permanent ones. Webhook failures are left to the caller, who knows whether to wait.
+// mayPass tells transient errors from permanent ones.
+// Webhook failures are left to the caller, who knows whether to wait.
 func (c *Client) mayPass(err error) bool {
 	status, answered := errors.AsType[*apierrors.StatusError](err)
 	if !answered {
@@ -113,5 +117,6 @@ func isConnectionFailure(err error) bool {
 		return op.Op != "remote error"
 	}
 	return errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, context.DeadlineExceeded) ||
-		utilnet.IsProbableEOF(err) || utilnet.IsTimeout(err) || utilnet.IsHTTP2ConnectionLost(err) || isBrokenStream(err)
+		utilnet.IsProbableEOF(err) || utilnet.IsTimeout(err) ||
+		utilnet.IsHTTP2ConnectionLost(err) || isBrokenStream(err)
 }

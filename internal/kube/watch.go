@@ -24,7 +24,8 @@ type Follower interface {
 }
 
 // Follow keeps f up to date until ctx ends or a list fails for good.
-// It watches from resourceVersion, and lists first if that is empty or has expired. The changes of CRDs come without their spec.
+// It watches from resourceVersion, and lists first if that is empty or has expired.
+// The changes of CRDs come without their spec.
 func (c *Client) Follow(ctx context.Context, q Query, resourceVersion string, f Follower) error {
 	backoff := Backoff()
 	for {

@@ -38,7 +38,8 @@ func (c *Client) Apply(ctx context.Context, w Write, content any) (*Live, error)
 	return c.send(ctx, w, content, func() *rest.Request {
 		request := c.patch(w, types.ApplyPatchType).Param("force", "true")
 		if w.Resource.GroupKind() == object.CRD {
-			// An apply refuses unknown fields anyway. This spares the server a second parse, for duplicate keys that content cannot have.
+			// An apply refuses unknown fields anyway.
+			// This spares the server a second parse, for duplicate keys that content cannot have.
 			request.Param("fieldValidation", metav1.FieldValidationIgnore)
 		}
 		return request

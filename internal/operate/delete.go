@@ -54,7 +54,8 @@ func (o *Operator) Delete(ctx context.Context, opts DeleteOptions) (*Deletion, e
 	// The user is asked again only for data that was not on the list.
 	var agreed []object.ID
 	confirm := func() bool {
-		if agreed != nil && !slices.ContainsFunc(d.Data, func(id object.ID) bool { return !slices.Contains(agreed, id) }) {
+		isNew := func(id object.ID) bool { return !slices.Contains(agreed, id) }
+		if agreed != nil && !slices.ContainsFunc(d.Data, isNew) {
 			return true
 		}
 		agreed = d.Data
@@ -79,18 +80,23 @@ func (o *Operator) Delete(ctx context.Context, opts DeleteOptions) (*Deletion, e
 	if !capabilities.FromKubeconfig && !confirm() {
 		return nil, ErrDeclined
 	}
-	removal, err := o.platform.Remove(ctx, platform.RemoveOptions{DeleteData: opts.DeleteData, HoldsData: len(d.Kept) > 0, Explicit: opts.Scope == PlatformOnly})
+	removal, err := o.platform.Remove(ctx, platform.RemoveOptions{
+		DeleteData: opts.DeleteData, HoldsData: len(d.Kept) > 0, Explicit: opts.Scope == PlatformOnly,
+	})
 	if err != nil {
 		return nil, err
 	}
-	if d.ClusterGone, d.PlatformKept = removal.ClusterGone, removal.Kept; d.ClusterGone {
+	d.ClusterGone, d.PlatformKept = removal.ClusterGone, removal.Kept
+	if d.ClusterGone {
 		d.Kept, o.Lock.Cluster = []Change{}, ""
 		err = o.Lock.Save()
 	}
 	return d, err
 }
 
-func (o *Operator) deleteObjects(ctx context.Context, l *link, opts DeleteOptions, d *Deletion, confirm func() bool) error {
+func (o *Operator) deleteObjects(
+	ctx context.Context, l *link, opts DeleteOptions, d *Deletion, confirm func() bool,
+) error {
 	for pass := 1; ; pass++ {
 		s, err := survey.Take(ctx, l.client, o.App.ID, known.Policy, nil)
 		if err != nil {
@@ -159,9 +165,15 @@ func (d *Deletion) describe(removal *remove.Plan) {
 	d.Deleted, d.Data = len(removal.Delete), append([]object.ID{}, removal.Data...)
 	d.Kept, d.keepsData = []Change{}, false
 	for _, item := range removal.Keep {
-		d.Kept = append(d.Kept, keptChange(item.Entry))
+		d.Kept = append(d.Kept, keptItem(item))
 		d.keepsData = d.keepsData || item.KeptFor == inventory.IsData || item.KeptFor == inventory.HoldsData
 	}
+}
+
+func keptItem(item *remove.Item) Change {
+	change := keptChange(item.Entry)
+	change.Notes = item.Notes
+	return change
 }
 
 // KeepsData reports whether anything is kept for the sake of user data, rather than of other people's objects.

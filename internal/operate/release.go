@@ -28,7 +28,8 @@ func checkData(ctx context.Context, p *plan.Draft, opts PlanOptions) (fault.List
 	faults, err := checkRelease(ctx, p, opts)
 	// Where both speak of a PVC, what is known of the release is more to the point.
 	refusals = slices.DeleteFunc(refusals, func(refusal *fault.Fault) bool {
-		return refusal.Where != "" && slices.ContainsFunc(faults, func(f *fault.Fault) bool { return f.Where == refusal.Where })
+		return refusal.Where != "" &&
+			slices.ContainsFunc(faults, func(f *fault.Fault) bool { return f.Where == refusal.Where })
 	})
 	return append(faults, refusals...), err
 }
@@ -76,7 +77,8 @@ func shutOut(ctx context.Context, p *plan.Draft) (ids []object.ID, err error) {
 			continue
 		}
 		namespace := step.Entry.Namespace
-		ingresses, err := kube.ListAs[networkingv1.Ingress](ctx, p.Survey.Client, kube.Query{Resource: kube.Ingresses, Namespace: namespace})
+		ingresses, err := kube.ListAs[networkingv1.Ingress](ctx, p.Survey.Client,
+			kube.Query{Resource: kube.Ingresses, Namespace: namespace})
 		if err != nil {
 			return nil, err
 		}

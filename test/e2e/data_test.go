@@ -104,7 +104,8 @@ func TestWhatAWorkloadNeedsIsKeptUntilItDoesNot(t *testing.T) {
 	s.remains("ConfigMap ours", "ConfigMap lent")
 	s.converged()
 	s.set(siteNamespace, deployment("web", "web:1", "", ""))
-	if s.ok("apply"); s.get("v1", "ConfigMap", "ours") != nil {
+	s.ok("apply")
+	if s.get("v1", "ConfigMap", "ours") != nil {
 		t.Error("the ConfigMap is kept for nobody")
 	}
 }
@@ -230,12 +231,15 @@ func TestKeptCRDStaysReadableWithoutItsWebhook(t *testing.T) {
 	strategy := func() any {
 		return s.field(crdAPI, "CustomResourceDefinition", "widgets.SITE.example.com", "spec", "conversion", "strategy")
 	}
-	if s.ok("delete").says("it defines Widget").omits("--delete-data"); strategy() != "None" {
+	s.ok("delete", "-o", "json").says("it defines Widget", "conversion webhook is turned off")
+	if strategy() != "None" {
 		t.Fatal("the CRD still calls its webhook")
 	}
 	testenv.Eventually(t, isReadable)
+	s.ok("delete").says("Kept:").omits("--delete-data")
 	s.cluster.Delete(t, s.expand(widgetAPI), "Widget", s.name, "mine")
-	if s.ok("apply"); strategy() != "Webhook" {
+	s.ok("apply")
+	if strategy() != "Webhook" {
 		t.Error("the webhook did not come back")
 	}
 }
@@ -268,7 +272,8 @@ func TestOnlyTheAPIServerSaysThatSomethingIsNotThere(t *testing.T) {
 		}
 	})
 	s.ok("delete").says("it holds " + pvcKind)
-	if s.remains(pvcKind + " thesis"); s.get("v1", "ConfigMap", "settings") != nil {
+	s.remains(pvcKind + " thesis")
+	if s.get("v1", "ConfigMap", "settings") != nil {
 		t.Error("a delete that the proxy answered counts as done")
 	}
 }

@@ -25,12 +25,15 @@ func TestWhatIsData(t *testing.T) {
 	}
 	ofPod := func(name string) func(*kube.Live) {
 		return func(l *kube.Live) {
-			l.OwnerReferences = []metav1.OwnerReference{{APIVersion: "v1", Kind: "Pod", Name: name, Controller: new(true)}}
+			l.OwnerReferences = []metav1.OwnerReference{{APIVersion: "v1", Kind: "Pod", Name: name,
+				Controller: new(true)}}
 		}
 	}
-	profile, password := schema.GroupKind{Group: "a.org", Kind: "Profile"}, schema.GroupKind{Group: "a.org", Kind: "Password"}
+	profile, password := schema.GroupKind{Group: "a.org", Kind: "Profile"},
+		schema.GroupKind{Group: "a.org", Kind: "Password"}
 	rule := Rule{
-		Policy:  policy.Policy{Tenants: []policy.Tenant{{Kind: profile}}, UserData: []object.ID{object.NewID(password, "", "*")}},
+		Policy: policy.Policy{Tenants: []policy.Tenant{{Kind: profile}},
+			UserData: []object.ID{object.NewID(password, "", "*")}},
 		Entries: map[object.ID]inventory.Entry{object.NewID(object.ConfigMap, "ml", "rendered"): {Data: true}},
 		Keys: inventory.Keys{
 			{Namespace: "ml", Secret: "disk", PVC: "disk"}:                      true,

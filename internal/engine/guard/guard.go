@@ -30,7 +30,8 @@ func Check(ctx context.Context, p *plan.Draft) (faults fault.List, _ error) {
 	faults.Add(p.Pending().CheckRoom())
 	faults = append(faults, emptyComponents(p.Plan)...)
 	g := &guard{Draft: p}
-	for _, check := range []func(context.Context) (fault.List, error){g.scaleDowns, g.storageAndPasswords, g.secretEdits} {
+	checks := []func(context.Context) (fault.List, error){g.scaleDowns, g.storageAndPasswords, g.secretEdits}
+	for _, check := range checks {
 		found, err := check(ctx)
 		if err != nil {
 			return nil, err
@@ -62,7 +63,8 @@ func emptyComponents(p *plan.Plan) (faults fault.List) {
 	}
 	for _, name := range p.Components {
 		if ids := leaving[name]; len(ids) > 0 {
-			faults.Add(fault.New("component "+name, "it renders no object, so the app would lose %s", object.Enumerate(ids, 3)).
+			faults.Add(fault.New("component "+name, "it renders no object, so the app would lose %s",
+				object.Enumerate(ids, 3)).
 				WithCure("check its files and values; if it is meant to go, remove it from app.yaml"))
 		}
 	}
@@ -82,7 +84,8 @@ func (g *guard) scaleDowns(ctx context.Context) (faults fault.List, _ error) {
 		}
 		pvcs = slices.DeleteFunc(pvcs, func(pvc object.ID) bool { return !slices.Contains(rule.PVCs, pvc) })
 		if len(pvcs) > 0 {
-			faults.Add(fault.New(step.Object.Where(), "it has whenScaled: Delete, so with fewer pods Kubernetes deletes %s",
+			faults.Add(fault.New(step.Object.Where(),
+				"it has whenScaled: Delete, so with fewer pods Kubernetes deletes %s",
 				object.Enumerate(pvcs, 3)).
 				WithCure("set whenScaled: Retain to keep the data, or give it up with %s", acceptFlag(pvcs...)))
 		}

@@ -17,7 +17,8 @@ import (
 func parse(t *testing.T, kind, name, spec string) workload {
 	t.Helper()
 	var content map[string]any
-	text := fmt.Sprintf("{apiVersion: apps/v1, kind: %s, metadata: {name: %s, namespace: ml}, spec: {%s}}", kind, name, spec)
+	text := fmt.Sprintf("{apiVersion: apps/v1, kind: %s, metadata: {name: %s, namespace: ml}, spec: {%s}}",
+		kind, name, spec)
 	if err := yaml.Unmarshal([]byte(text), &content); err != nil {
 		t.Fatal(err)
 	}
@@ -72,20 +73,23 @@ func TestDataLeftBehind(t *testing.T) {
 		{"a StatefulSet on the same PVC", from(db, created(set("db", ""))), ""},
 		{"removed", from(db), ""},
 		{"removed, and something else added", from(db, created(deploy("web", "nginx", at, empty))), ""},
-		{"removed, and another component's store added", from(db, elsewhere(created(deploy("s3", "minio", at, onPVC("s3"))))), ""},
+		{"removed, and another component's store added",
+			from(db, elsewhere(created(deploy("s3", "minio", at, onPVC("s3"))))), ""},
 		{"a second user lets go", from(backup, db, deploy("backup", "sh", "", empty)), ""},
 		{"scaled down", from(set("db", ""), set("db", "replicas: 0,")), ""},
 		{"the PVC is renamed", from(db, deploy("db", "pg:1", at, onPVC("new"))), "db"},
 		{"emptyDir", from(db, deploy("db", "pg:1", at, empty)), "db"},
 		{"emptyDir, beside a second user", from(db, backup, deploy("db", "pg:1", at, empty)), "db"},
 		{"no longer mounted", from(db, deploy("db", "pg:1", "", onPVC("d-db-0"))), "db"},
-		{"a subPath", from(db, deploy("db", "pg:1", "{name: d, mountPath: /data, subPath: v2}", onPVC("d-db-0"))), "db"},
+		{"a subPath",
+			from(db, deploy("db", "pg:1", "{name: d, mountPath: /data, subPath: v2}", onPVC("d-db-0"))), "db"},
 		{"other ordinals", from(set("db", ""), set("db", "ordinals: {start: 1},")), "db"},
 		{"a StatefulSet is renamed", from(set("db", ""), created(set("main", ""))), "main"},
 		{"and its component too", from(set("db", ""), elsewhere(created(set("main", "")))), "main"},
 		{"renamed, with emptyDir", from(db, created(deploy("main", "x.io/pg:2", at, empty))), "main"},
 		{"another store in its place", from(db, created(deploy("s3", "minio", "", onPVC("s3")))), "s3"},
-		{"deleted by hand, and back with emptyDir", gone(record("Deployment/db", ""), false, deploy("db", "pg", at, empty)), "db"},
+		{"deleted by hand, and back with emptyDir",
+			gone(record("Deployment/db", ""), false, deploy("db", "pg", at, empty)), "db"},
 		{"renamed after a delete", gone(record("StatefulSet/db", "data"), true, set("main", "")), "main"},
 		{"a new store, long after a removal", gone(record("StatefulSet/db", "data"), false, set("main", "")), ""},
 	} {
@@ -124,7 +128,8 @@ func TestChangedKeys(t *testing.T) {
 }
 
 func reading(t *testing.T, variables string) workload {
-	return parse(t, "Deployment", "db", "template: {spec: {containers: [{"+variables+"}], volumes: [{"+onPVC("disk")+"}]}}")
+	return parse(t, "Deployment", "db",
+		"template: {spec: {containers: [{"+variables+"}], volumes: [{"+onPVC("disk")+"}]}}")
 }
 
 func TestOnlyKeysThatAreReadCount(t *testing.T) {
@@ -133,7 +138,8 @@ func TestOnlyKeysThatAreReadCount(t *testing.T) {
 		"envFrom: [{secretRef: {name: s}}]":                            "password user",
 		"envFrom: [{secretRef: {name: another}}]":                      "password user",
 	} {
-		got := keysRead([]workload{reading(t, variables)}, object.NewID(object.Secret, "ml", "s"), []string{"password", "user"})
+		got := keysRead([]workload{reading(t, variables)}, object.NewID(object.Secret, "ml", "s"),
+			[]string{"password", "user"})
 		if strings.Join(got, " ") != want {
 			t.Errorf("%s: got %q, want %q", variables, got, want)
 		}
@@ -153,7 +159,8 @@ func TestSwappedSecrets(t *testing.T) {
 		reads := func(name string) []workload {
 			return []workload{reading(t, "envFrom: [{secretRef: {name: "+name+"}}, {secretRef: {name: both}}]")}
 		}
-		swapped := change{before: reads(c.before), after: reads(c.after), pvcs: []object.ID{object.NewID(object.Claim, "ml", c.pvc)}}
+		swapped := change{before: reads(c.before), after: reads(c.after),
+			pvcs: []object.ID{object.NewID(object.Claim, "ml", c.pvc)}}
 		var got []string
 		for _, s := range swapped.swaps() {
 			got = append(got, s.from.Name+" "+s.to.Name)

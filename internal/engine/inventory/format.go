@@ -80,7 +80,8 @@ func (inv *Inventory) CheckRoom() error {
 		}
 		// A hash compresses as badly as the real values.
 		noise := sha256.Sum256([]byte(id.String()))
-		entry.UID = types.UID(fmt.Sprintf("%x-%x-%x-%x-%x", noise[:4], noise[4:6], noise[6:8], noise[8:10], noise[10:16]))
+		entry.UID = types.UID(fmt.Sprintf("%x-%x-%x-%x-%x",
+			noise[:4], noise[4:6], noise[6:8], noise[8:10], noise[10:16]))
 		entry.Seal = fmt.Sprintf("%x", noise[16:24])
 		if entry.Fleeting || entry.Shared {
 			entry.Seal = fmt.Sprintf("%x", noise[16:])

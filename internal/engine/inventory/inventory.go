@@ -41,7 +41,8 @@ type Entry struct {
 	Data bool `json:"data,omitempty"`
 	// MountedBy is the workload that last had a PVC, as KIND/NAME.
 	MountedBy string `json:"mountedBy,omitempty"`
-	// Shared marks a namespace that existed before the app, or a ServiceAccount that a controller makes. It is never deleted.
+	// Shared marks a namespace that existed before the app, or a ServiceAccount that a controller makes.
+	// It is never deleted.
 	Shared bool `json:"shared,omitempty"`
 	// PullSecrets are the names, with spaces between, that the app has added to a shared ServiceAccount.
 	PullSecrets string `json:"pullSecrets,omitempty"`

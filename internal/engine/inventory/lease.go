@@ -61,8 +61,8 @@ func (s *Store) Lock(ctx context.Context, report progress.Reporter) (locked cont
 	fence := kube.NewFence(writeTerm, l.renewed)
 	locked, cancel := context.WithCancelCause(ctx)
 	l.lose = func(err error) {
-		cancel(err)
 		fence.Close(err)
+		cancel(err)
 	}
 	s.lease = l
 	s.client.SetFence(fence)

@@ -30,7 +30,8 @@ func (p *Plan) Entries() map[object.ID]inventory.Entry {
 	for _, workload := range p.Workloads() {
 		for _, pvc := range pvcsOf(workload) {
 			// A Job may only fill a PVC, or back it up.
-			if entry, isOurs := entries[pvc]; isOurs && (entry.MountedBy == "" || workload.ID().Group != object.Job.Group) {
+			entry, isOurs := entries[pvc]
+			if isOurs && (entry.MountedBy == "" || workload.ID().Group != object.Job.Group) {
 				entry.MountedBy = workload.GetKind() + "/" + workload.GetName()
 				entries[pvc] = entry
 			}
@@ -80,7 +81,7 @@ func (s *Step) ScaledAway() []object.ID {
 	before := s.Live.Object()
 	// after returns the object that shows what a field will be.
 	after := func(path string) *object.Object {
-		changes := func(c fields.Change) bool { return strings.HasPrefix(c.Path, path) || strings.HasPrefix(path, c.Path) }
+		changes := func(c fields.Change) bool { return strings.HasPrefix(path, c.Path) }
 		if slices.ContainsFunc(s.Fields, changes) {
 			return s.Object
 		}
@@ -118,6 +119,11 @@ func (p *Draft) decideRemoval(ctx context.Context) error {
 			}
 		}
 	}
+	losesService := false
+	for id, entry := range p.Inventory.Entries {
+		_, stays := entries[id]
+		losesService = losesService || id.GroupKind() == object.Service && entry.Kept == "" && !stays
+	}
 	for _, entry := range p.Inventory.Sorted() {
 		if _, stays := entries[entry.ID]; stays {
 			continue
@@ -127,7 +133,9 @@ func (p *Draft) decideRemoval(ctx context.Context) error {
 			entry.MountedBy, entry.Kept = "", ""
 		}
 		mayExist := entry.Derived || p.Survey.Find(entry.ID) != nil
-		if entry.Kept != "" && mayExist && !p.isJudgedAgain(entry, request.Staying) {
+		// A CRD that was kept earlier may have its objects converted by a Service that goes now.
+		mayBeOrphaned := losesService && entry.GroupKind() == object.CRD
+		if entry.Kept != "" && mayExist && !mayBeOrphaned && !p.isJudgedAgain(entry, request.Staying) {
 			p.KeptBefore = append(p.KeptBefore, entry)
 		} else {
 			request.Leaving = append(request.Leaving, entry)

@@ -16,7 +16,8 @@ type Policy struct {
 	Tenants []Tenant
 	// Companions lists, by webhook configuration, the workloads that admitted pods need as well.
 	Companions map[object.ID][]object.ID
-	// ByProducts are made by the app's controllers with no owner reference. Fields are shell patterns; an empty namespace is any.
+	// ByProducts are made by the app's controllers with no owner reference.
+	// Fields are shell patterns; an empty namespace is any.
 	ByProducts []object.ID
 	// UserData are patterns for what the app's programs store for users. It goes only when data does.
 	UserData []object.ID
@@ -31,7 +32,8 @@ type Policy struct {
 	DrainOnly []string
 	// Replaceable objects hold no state, and are replaced without --recreate when an immutable field changes.
 	Replaceable []object.ID
-	// Statusless are patterns for custom objects on which no controller reports readiness, so a run waits for no report.
+	// Statusless are patterns for custom objects on which no controller reports readiness,
+	// so a run waits for no report.
 	Statusless []object.ID
 	// ReuseHints says, by component, how to use a copy that the cluster already has.
 	ReuseHints map[string]string

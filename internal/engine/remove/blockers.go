@@ -51,7 +51,8 @@ func Blocker(ctx context.Context, client *kube.Client, r kube.Resource, l *kube.
 		}
 		pods, _, _ := client.List(ctx, kube.Query{Resource: kube.Pods, Namespace: l.Namespace, Full: true}, uses)
 		if len(pods) > 0 {
-			return fault.New(l.ID.String(), "it is held by the finalizers %v, since %s still uses it", l.Finalizers, pods[0].ID).
+			return fault.New(l.ID.String(), "it is held by the finalizers %v, since %s still uses it",
+				l.Finalizers, pods[0].ID).
 				WithCure("delete that pod, or its workload")
 		}
 	case object.CRD:
@@ -59,7 +60,8 @@ func Blocker(ctx context.Context, client *kube.Client, r kube.Resource, l *kube.
 		if !served {
 			break
 		}
-		held, _, _ := client.List(ctx, kube.Query{Resource: defined}, func(l *kube.Live) bool { return len(l.Finalizers) > 0 })
+		held, _, _ := client.List(ctx, kube.Query{Resource: defined},
+			func(l *kube.Live) bool { return len(l.Finalizers) > 0 })
 		if len(held) > 0 {
 			r, l = defined, held[0]
 		}
@@ -96,5 +98,5 @@ func namespaceBlocker(ctx context.Context, client *kube.Client, l *kube.Live) *f
 		reasons = append(reasons, fmt.Sprint("it has the finalizers ", l.Finalizers))
 	}
 	return fault.New(l.ID.String(), "%s", strings.Join(reasons, "; ")).
-		WithCure("repair the controller of any finalizer named here; if that is gone for good, remove it with kubectl edit")
+		WithCure("repair the controller of any finalizer named here; if it is gone for good, use kubectl edit")
 }

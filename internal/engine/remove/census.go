@@ -137,7 +137,8 @@ func (c *census) mustList(r kube.Resource) bool {
 
 // soleNamespace returns the namespace of the items if they all have the same. They can own nothing outside it.
 func soleNamespace(items []*Item) string {
-	if len(items) == 0 || slices.ContainsFunc(items, func(item *Item) bool { return item.Namespace != items[0].Namespace }) {
+	if len(items) == 0 ||
+		slices.ContainsFunc(items, func(item *Item) bool { return item.Namespace != items[0].Namespace }) {
 		return ""
 	}
 	return items[0].Namespace

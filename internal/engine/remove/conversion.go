@@ -15,42 +15,54 @@ import (
 	"github.com/kfctl/kfctl/internal/object"
 )
 
+// noteConversions tells in the plan what detachConversions will do.
+func (p *decider) noteConversions(ctx context.Context) error {
+	for _, item := range filter(p.Keep, isOfKind(object.CRD)) {
+		crd, err := p.orphanedCRD(ctx, item.ID)
+		if err != nil {
+			return fmt.Errorf("cannot read %s: %w", item.ID, err)
+		}
+		if crd != nil {
+			item.Notes = append(item.Notes, "its conversion webhook is turned off, so that its objects stay readable")
+		}
+	}
+	return nil
+}
+
+// orphanedCRD reads a CRD, and returns it only if it needs a conversion webhook whose Service goes or has gone.
+func (p *decider) orphanedCRD(ctx context.Context, id object.ID) (*apiextensionsv1.CustomResourceDefinition, error) {
+	l, err := p.Survey.Client.Get(ctx, kube.CRDs, id)
+	crd := kube.As[apiextensionsv1.CustomResourceDefinition](l)
+	service, converts := conversionService(&crd)
+	if err != nil || !converts {
+		return nil, err
+	}
+	if slices.ContainsFunc(p.Delete, func(item *Item) bool { return item.ID == service }) {
+		return &crd, nil
+	}
+	stays, err := p.Survey.Client.Get(ctx, kube.Services, service)
+	if err != nil || stays != nil {
+		return nil, err
+	}
+	return &crd, nil
+}
+
 // detachConversions turns off the conversion webhooks of kept CRDs, where their Service goes or has gone.
 // Otherwise nobody could read the kept objects, or delete their namespaces. The next apply of the CRD undoes it.
 func (e *execution) detachConversions(ctx context.Context) error {
-	var kept []object.ID
-	if slices.ContainsFunc(e.Delete, isOfKind(object.Service)) {
-		for _, entry := range e.Survey.Store.Current.Sorted() {
-			goes := slices.ContainsFunc(e.Delete, func(item *Item) bool { return item.ID == entry.ID })
-			if entry.GroupKind() == object.CRD && entry.Kept != "" && !goes {
-				kept = append(kept, entry.ID)
-			}
-		}
-	}
 	for _, item := range filter(e.Keep, isOfKind(object.CRD)) {
-		if !slices.Contains(kept, item.ID) {
-			kept = append(kept, item.ID)
-		}
-	}
-	for _, id := range kept {
-		if err := retry.RetryOnConflict(*kube.Backoff(), func() error { return e.detachConversion(ctx, id) }); err != nil {
-			return fmt.Errorf("%s: cannot turn off its conversion webhook: %w", id, err)
+		err := retry.RetryOnConflict(*kube.Backoff(), func() error { return e.detachConversion(ctx, item.ID) })
+		if err != nil {
+			return fmt.Errorf("%s: cannot turn off its conversion webhook: %w", item.ID, err)
 		}
 	}
 	return nil
 }
 
 func (e *execution) detachConversion(ctx context.Context, id object.ID) error {
-	l, err := e.client.Get(ctx, kube.CRDs, id)
-	crd := kube.As[apiextensionsv1.CustomResourceDefinition](l)
-	service, converts := conversionService(&crd)
-	if err != nil || !converts {
+	crd, err := e.orphanedCRD(ctx, id)
+	if err != nil || crd == nil {
 		return err
-	}
-	if !slices.ContainsFunc(e.Delete, func(item *Item) bool { return item.ID == service }) {
-		if stays, err := e.client.Get(ctx, kube.Services, service); err != nil || stays != nil {
-			return err
-		}
 	}
 	var patch struct {
 		Metadata struct {
@@ -64,15 +76,15 @@ func (e *execution) detachConversion(ctx context.Context, id object.ID) error {
 			Versions []apiextensionsv1.CustomResourceDefinitionVersion `json:"versions"`
 		} `json:"spec"`
 	}
-	storage, versions := unconverted(&crd)
-	patch.Metadata.ResourceVersion = l.ResourceVersion
+	storage, versions := unconverted(crd)
+	patch.Metadata.ResourceVersion = crd.ResourceVersion
 	patch.Spec.Conversion.Strategy, patch.Spec.Versions = apiextensionsv1.NoneConverter, versions
 	if _, err := e.client.Merge(ctx, kube.Write{Resource: kube.CRDs, ID: id}, patch); err != nil {
 		return err
 	}
 	e.storedAs[schema.GroupKind{Group: crd.Spec.Group, Kind: crd.Spec.Names.Kind}] = storage
 	e.report.Notify(fault.Note(id.String(),
-		"its conversion webhook went, and was turned off; the kept objects are read as they are stored, in %s", storage))
+		"its conversion webhook was turned off; the kept objects are read as they are stored, in %s", storage))
 	return nil
 }
 

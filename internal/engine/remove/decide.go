@@ -43,6 +43,8 @@ type Item struct {
 	inventory.Entry
 	Resource kube.Resource
 	Live     *kube.Live
+	// Notes say what the run changes although the item is kept.
+	Notes []string
 	// leftover marks what one of the app's controllers made. It is in the inventory only while it is kept.
 	leftover bool
 	// sent is set once its deletion has begun.
@@ -135,7 +137,8 @@ func Decide(ctx context.Context, s *survey.Survey, request Request) (*Plan, erro
 	}
 	p.Delete = items
 	p.sortOut()
-	return p.Plan, nil
+	p.noteFinalizers()
+	return p.Plan, p.noteConversions(ctx)
 }
 
 // sortOut moves what is kept from Delete to Keep.
@@ -207,7 +210,8 @@ func (p *decider) isOutOfReach(entry inventory.Entry) bool {
 		_, served := catalog.Defined(crd.Name)
 		return !served && crd.DeletionTimestamp == nil && strings.HasSuffix(crd.Name, "."+entry.Group)
 	}
-	return catalog.IsBroken(entry.Group) || entry.UID != "" && slices.ContainsFunc(p.Survey.All(object.CRD), servesNothing)
+	return catalog.IsBroken(entry.Group) ||
+		entry.UID != "" && slices.ContainsFunc(p.Survey.All(object.CRD), servesNothing)
 }
 
 // tenants returns the tenants that users made under one of our CRDs, and the namespaces of all tenants that go.

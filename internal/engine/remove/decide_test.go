@@ -108,8 +108,10 @@ func TestKeepNeeded(t *testing.T) {
 		want   string
 	}{
 		{"a rendered workload", reader{needs: need(object.ConfigMap, "settings", false)}, "settings"},
-		{"a stranger's", reader{needs: need(object.ConfigMap, "settings", false), goesWith: []types.UID{"x"}}, "settings"},
-		{"one whose owner goes", reader{needs: need(object.ConfigMap, "settings", false), goesWith: []types.UID{"x", "owner"}}, ""},
+		{"a stranger's",
+			reader{needs: need(object.ConfigMap, "settings", false), goesWith: []types.UID{"x"}}, "settings"},
+		{"one whose owner goes",
+			reader{needs: need(object.ConfigMap, "settings", false), goesWith: []types.UID{"x", "owner"}}, ""},
 		{"an optional need", reader{needs: need(object.ConfigMap, "settings", true)}, ""},
 		{"what comes back by itself", reader{needs: need(object.ServiceAccount, "default", false)}, ""},
 	} {

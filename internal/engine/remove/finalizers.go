@@ -48,13 +48,29 @@ func (p *decider) abandonedKinds() (kinds []kube.Resource) {
 	return kinds
 }
 
+// noteFinalizers tells in the plan what releaseKept will do.
+func (p *decider) noteFinalizers() {
+	if !slices.ContainsFunc(p.Keep, isOfKind(object.CRD)) {
+		return
+	}
+	for _, r := range p.abandonedKinds() {
+		for _, item := range p.Keep {
+			if item.ID == object.NewID(object.CRD, "", r.Plural+"."+r.Group) {
+				item.Notes = append(item.Notes, "its objects lose the finalizers of the controller that goes")
+			} else if item.GroupKind() == r.GroupKind() && item.Live != nil && len(item.Live.Finalizers) > 0 {
+				item.Notes = append(item.Notes, "it loses the finalizers of the controller that goes")
+			}
+		}
+	}
+}
+
 // releaseKept takes off kept objects the finalizers that only their removed controller would clear.
 // With those, nobody could delete them or their namespace. A controller that comes back puts them on again.
 func (e *execution) releaseKept(ctx context.Context, kinds []kube.Resource) {
 	var released []object.ID
 	for _, r := range kinds {
 		r.Version = cmp.Or(e.storedAs[r.GroupKind()], r.Version)
-		isOwn := func(finalizer string) bool { return isControllersOwn(finalizer, r.Group, e.request.Policy.Finalizers) }
+		isOwn := func(name string) bool { return isControllersOwn(name, r.Group, e.request.Policy.Finalizers) }
 		held, _, err := e.client.List(ctx, kube.Query{Resource: r}, func(l *kube.Live) bool {
 			return slices.ContainsFunc(l.Finalizers, isOwn)
 		})
@@ -64,7 +80,7 @@ func (e *execution) releaseKept(ctx context.Context, kinds []kube.Resource) {
 			})
 		}
 		if err != nil {
-			e.report.Notify(fault.Warn(r.Kind, "what is kept of this kind may have finalizers that nothing clears: %w", err).
+			e.report.Notify(fault.Warn(r.Kind, "the kept ones may have finalizers that nothing clears: %w", err).
 				WithCure("before you delete one, remove its finalizers with kubectl edit"))
 			continue
 		}

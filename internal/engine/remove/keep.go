@@ -57,7 +57,8 @@ func (p *decider) keepDataAndNeeds(ctx context.Context, items []*Item) (readers 
 func (p *decider) readersOf(ctx context.Context, items []*Item) (readers []reader, _ error) {
 	needable, namespaces := map[object.ID]bool{}, map[string]bool{}
 	for _, item := range items {
-		if kind := item.GroupKind(); kind == object.Secret || kind == object.ConfigMap || kind == object.ServiceAccount {
+		if kind := item.GroupKind(); kind == object.Secret || kind == object.ConfigMap ||
+			kind == object.ServiceAccount {
 			needable[item.ID], namespaces[item.Namespace] = true, true
 		}
 	}

@@ -19,7 +19,8 @@ import (
 )
 
 // findLeftovers returns what the leaving controllers have made by themselves, in a set for each controller.
-// Where the cluster has another copy of a controller, that set stays, and so do the app's own objects that belong in it.
+// Where the cluster has another copy of a controller, that set stays,
+// and so do the app's own objects that belong in it.
 func (p *decider) findLeftovers(ctx context.Context, items []*Item) (sets [][]*Item, _ error) {
 	var others []*kube.Live
 	listed := false
@@ -38,7 +39,8 @@ func (p *decider) findLeftovers(ctx context.Context, items []*Item) (sets [][]*I
 			}
 			listed = true
 		}
-		other := slices.IndexFunc(others, func(l *kube.Live) bool { return isController(l.ID) || runsImage(l, leftover.Images) })
+		other := slices.IndexFunc(others,
+			func(l *kube.Live) bool { return isController(l.ID) || runsImage(l, leftover.Images) })
 		if other >= 0 {
 			keepMatching(items, leftover.Objects, others[other].ID.String()+" needs it")
 			continue
@@ -62,9 +64,10 @@ func keepMatching(items []*Item, patterns []object.ID, why string) {
 
 // remainingDeployments lists the cluster's Deployments, whoever's they are, that are not about to go.
 func (p *decider) remainingDeployments(ctx context.Context, items []*Item) ([]*kube.Live, error) {
-	found, _, err := p.Survey.Client.List(ctx, kube.Query{Resource: kube.Deployments, Full: true}, func(l *kube.Live) bool {
-		return !slices.ContainsFunc(items, func(item *Item) bool { return item.ID == l.ID && isGoing(item) })
-	})
+	found, _, err := p.Survey.Client.List(ctx, kube.Query{Resource: kube.Deployments, Full: true},
+		func(l *kube.Live) bool {
+			return !slices.ContainsFunc(items, func(item *Item) bool { return item.ID == l.ID && isGoing(item) })
+		})
 	if err != nil {
 		return nil, fmt.Errorf("cannot list deployments: %w", err)
 	}
@@ -72,11 +75,12 @@ func (p *decider) remainingDeployments(ctx context.Context, items []*Item) ([]*k
 }
 
 func runsImage(deployment *kube.Live, names []string) bool {
-	return slices.ContainsFunc(kube.As[appsv1.Deployment](deployment).Spec.Template.Spec.Containers, func(c corev1.Container) bool {
-		name, _, _ := strings.Cut(path.Base(c.Image), "@")
-		name, _, _ = strings.Cut(name, ":")
-		return slices.Contains(names, name)
-	})
+	return slices.ContainsFunc(kube.As[appsv1.Deployment](deployment).Spec.Template.Spec.Containers,
+		func(c corev1.Container) bool {
+			name, _, _ := strings.Cut(path.Base(c.Image), "@")
+			name, _, _ = strings.Cut(name, ":")
+			return slices.Contains(names, name)
+		})
 }
 
 func (p *decider) listLeftovers(ctx context.Context, patterns []object.ID, component string) (items []*Item, _ error) {
@@ -87,7 +91,8 @@ func (p *decider) listLeftovers(ctx context.Context, patterns []object.ID, compo
 		if !strings.Contains(pattern.Name, "*") {
 			q.Fields = "metadata.name=" + pattern.Name
 		}
-		found, _, err := client.List(ctx, q, func(l *kube.Live) bool { return policy.Matches(pattern, l.ID) && p.isNobodys(l) })
+		found, _, err := client.List(ctx, q,
+			func(l *kube.Live) bool { return policy.Matches(pattern, l.ID) && p.isNobodys(l) })
 		if err != nil {
 			return nil, fmt.Errorf("cannot list %s: %w", r.Plural, err)
 		}
@@ -99,7 +104,8 @@ func (p *decider) listLeftovers(ctx context.Context, patterns []object.ID, compo
 }
 
 func newLeftover(r kube.Resource, l *kube.Live, component string) *Item {
-	return &Item{Entry: inventory.Entry{ID: l.ID, Component: component, Derived: true}, Resource: r, Live: l, leftover: true}
+	return &Item{Entry: inventory.Entry{ID: l.ID, Component: component, Derived: true},
+		Resource: r, Live: l, leftover: true}
 }
 
 // isNobodys reports whether an object is neither this app's nor another installer's.

@@ -14,7 +14,8 @@ const (
 	// stopTime bounds the wait for pods to be told to stop, and exitTime the further wait for them to be gone.
 	stopTime = 30 * time.Second
 	exitTime = 2 * time.Second
-	// drainTime bounds the wait for pods that only drain. Kubelet may finish a stop that it has begun, whatever the new grace.
+	// drainTime bounds the wait for pods that only drain.
+	// Kubelet may finish a stop that it has begun, whatever the new grace.
 	drainTime = 2 * time.Minute
 	// shortGrace is in seconds. It is not 0, so kubelet still stops the containers before the pod goes.
 	shortGrace = 1

@@ -36,7 +36,8 @@ func (e *execution) releaseAccount(ctx context.Context, item *Item) error {
 		if err != nil || l == nil || l.UID != item.Live.UID {
 			return err
 		}
-		others := fields.MergePullSecrets(fields.PullSecrets(kube.As[map[string]any](l)), strings.Fields(item.PullSecrets), nil)
+		others := fields.MergePullSecrets(fields.PullSecrets(kube.As[map[string]any](l)),
+			strings.Fields(item.PullSecrets), nil)
 		account := bare(item)
 		account.SetResourceVersion(l.ResourceVersion)
 		fields.SetPullSecrets(account, others)

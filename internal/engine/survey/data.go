@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -53,7 +54,7 @@ func (s *Survey) Workloads(ctx context.Context, namespaces ...string) (workloads
 		}
 		q.Resource = r
 		found, _, err := s.Client.List(ctx, q, func(l *kube.Live) bool {
-			return slices.Contains(namespaces, l.Namespace) && l.DeletionTimestamp == nil && !isMadeByWorkload(l)
+			return slices.Contains(namespaces, l.Namespace) && !isMadeByWorkload(l) && !hasEnded(l)
 		})
 		if err != nil && !apierrors.IsForbidden(err) {
 			return nil, fmt.Errorf("cannot list %s: %w", r.Plural, err)
@@ -61,6 +62,11 @@ func (s *Survey) Workloads(ctx context.Context, namespaces ...string) (workloads
 		workloads = append(workloads, found...)
 	}
 	return workloads, nil
+}
+
+func hasEnded(l *kube.Live) bool {
+	phase := kube.As[struct{ Status corev1.PodStatus }](l).Status.Phase
+	return l.DeletionTimestamp != nil || phase == corev1.PodSucceeded || phase == corev1.PodFailed
 }
 
 func isMadeByWorkload(l *kube.Live) bool {

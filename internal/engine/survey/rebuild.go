@@ -17,7 +17,8 @@ const recovered = "recovered"
 // wasApplied tells what the engine sent from the objects to which controllers have copied its label and annotations.
 func (s *Survey) wasApplied(l *kube.Live) bool {
 	return l.Labels[object.AppLabel] == s.AppID && l.Annotations[object.HashAnnotation] != "" &&
-		slices.ContainsFunc(l.ManagedFields, func(e metav1.ManagedFieldsEntry) bool { return e.Manager == kube.Manager })
+		slices.ContainsFunc(l.ManagedFields,
+			func(e metav1.ManagedFieldsEntry) bool { return e.Manager == kube.Manager })
 }
 
 // rebuild makes up for an inventory that is lost, from the objects' labels.

@@ -145,7 +145,8 @@ func (s *Survey) Find(id object.ID) *kube.Live {
 	return s.unmarked[id]
 }
 
-// Owns reports whether a live object is the app's: it has the app's mark, or has lost it and is the very object that was applied.
+// Owns reports whether a live object is the app's:
+// it has the app's mark, or has lost it and is the very object that was applied.
 func (s *Survey) Owns(l *kube.Live) bool {
 	entry := s.Store.Current.Entries[l.ID]
 	mark := l.Labels[object.AppLabel]

@@ -75,7 +75,8 @@ func (s *Survey) loadTenancy(ctx context.Context) error {
 	return s.LookUpServiceAccounts(ctx, accounts)
 }
 
-// LookUpServiceAccounts reads unmarked ServiceAccounts whole, with one request for each name however many tenants there are.
+// LookUpServiceAccounts reads unmarked ServiceAccounts whole,
+// with one request for each name however many tenants there are.
 func (s *Survey) LookUpServiceAccounts(ctx context.Context, ids []object.ID) error {
 	var names []string
 	for _, id := range ids {
