@@ -31,10 +31,12 @@ func TestInstall(t *testing.T) {
 		t.Run("istiod refuses a faulty patch", a.checkFaultyPatch)
 
 		step(t, "store a row and an artifact", a.storeData)
+		step(t, "start a TrainJob, an Experiment and a Knative Service", func(t *testing.T) { a.startWork(t, defaultProfile) })
 		step(t, "delete", func(t *testing.T) {
 			a.run(t, "delete", patience)
 			a.awaitNoPods(t)
 		})
+		step(t, "they are kept, and can be deleted", a.checkWorkIsKeptAndCanGo)
 		provider := a.useOIDC(t)
 		step(t, "kill a reinstall with three users, a host and OIDC", a.killApply)
 		step(t, "apply again", func(t *testing.T) { a.run(t, "apply", patience) })
@@ -45,6 +47,7 @@ func TestInstall(t *testing.T) {
 		t.Run("a pod without requests fits a quota", a.checkQuota)
 		t.Run("the data is back", a.checkData)
 
+		step(t, "start the three again", func(t *testing.T) { a.startWork(t, anasProfile) })
 		step(t, "delete --delete-data leaves nothing", func(t *testing.T) {
 			a.run(t, "delete", "--delete-data", "--yes", patience)
 			a.checkOnly(t, empty)
