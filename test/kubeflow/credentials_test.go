@@ -286,7 +286,7 @@ func TestChangesRestartOnlyTheirReaders(t *testing.T) {
 	dex := []string{"Secret auth/dex-passwords", "Deployment auth/dex"}
 	anaJoins := append([]string{"ConfigMap auth/dex", "Profile kubeflow-ana-example-com"}, dex...)
 
-	check(t, w.AddUser(t.Context(), app.User{Email: "ana@example.com"}))
+	check(t, w.AddUser(t.Context(), app.User{Email: "ana@example.com"}, ""))
 	step(anaJoins...)
 	check(t, credentials.SetPassword(t.Context(), f.dir, "ana@example.com", "another"))
 	step(dex...)
