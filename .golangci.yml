@@ -11,7 +11,7 @@ linters:
       exclude-functions:
         - (*github.com/kfctl/kfctl/internal/fault.Fault).WithCure
         - (github.com/kfctl/kfctl/internal/app.Scope).Fail
-        - (*github.com/kfctl/kfctl/internal/app.decoder).fail
+        - (*github.com/kfctl/kfctl/internal/yamlfile.decoder).fail
         - (*github.com/kfctl/kfctl/internal/legacy/kfdef.parser).fail
     misspell:
       # Tests of "did you mean" need it.

@@ -11,6 +11,8 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/kfctl/kfctl/internal/yamlfile"
 )
 
 // The ways to log in.
@@ -147,8 +149,11 @@ func (u *User) ProfileName() string {
 	return NameFrom("kubeflow-"+u.Email, "")
 }
 
-func (e *Expose) setShort(text string) { e.Type = text }
-func (u *User) setShort(text string)   { u.Email = text }
+// SetShort takes one string for the type.
+func (e *Expose) SetShort(text string) { e.Type = text }
+
+// SetShort takes one string for the e-mail address.
+func (u *User) SetShort(text string) { u.Email = text }
 
 // MarshalYAML writes a user who has only an address as that address.
 func (u User) MarshalYAML() (any, error) {
@@ -272,15 +277,15 @@ func (u *User) check(s Scope) {
 	spelled := map[string]string{}
 	for _, name := range slices.Sorted(maps.Keys(u.Quota)) {
 		if other, taken := spelled[QuotaName(name)]; taken {
-			s.Fail(join("quota", name), "limits the same as %s", other).WithCure("Remove one of them.")
+			s.Fail(yamlfile.Join("quota", name), "limits the same as %s", other).WithCure("Remove one of them.")
 		}
 		spelled[QuotaName(name)] = name
 		checkQuotaAmount(s, name, u.Quota[name])
 		// Only the Profile's controller would meet the API server's refusal, and the user would have no limit.
 		if strings.Contains(name, "/") || strings.HasPrefix(strings.TrimPrefix(name, "requests."), "hugepages-") {
-			s.LabelKey(join("quota", name), name)
+			s.LabelKey(yamlfile.Join("quota", name), name)
 		} else {
-			s.OneOf(join("quota", name), name, quotaResources...)
+			s.OneOf(yamlfile.Join("quota", name), name, quotaResources...)
 		}
 	}
 }
@@ -295,9 +300,11 @@ func checkQuotaAmount(s Scope, name, text string) {
 	isDevice := !isBytes && strings.Contains(QuotaName(name), "/")
 	switch {
 	case isBytes && amount.Cmp(resource.MustParse("1Mi")) < 0:
-		s.Fail(join("quota", name), "%s is less than a mebibyte", text).WithCure("Give it a unit, such as 32Gi.")
+		s.Fail(yamlfile.Join("quota", name), "%s is less than a mebibyte", text).
+			WithCure("Give it a unit, such as 32Gi.")
 	case isDevice && amount.MilliValue()%1000 != 0:
-		s.Fail(join("quota", name), "%s is not a whole number", text).WithCure("Kubernetes counts these only in whole units.")
+		s.Fail(yamlfile.Join("quota", name), "%s is not a whole number", text).
+			WithCure("Kubernetes counts these only in whole units.")
 	}
 }
 

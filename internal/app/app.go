@@ -1,7 +1,7 @@
-// Package app is the one config type: what app.yaml and app.lock hold, and how to load, check and edit them.
+// Package app is the one config type: what app.yaml and app.lock hold, and how to check them.
 //
-// The loader works from the types. A string field without omitempty is required, a `oneof:"a b"` tag
-// lists the allowed values, and any type may have a method check(Scope) for the rest.
+// Package yamlfile decodes and edits them, and works from the types. A string field without omitempty is required,
+// a `oneof:"a b"` tag lists the allowed values, and any type may have a method check(Scope) for the rest.
 // Field comments become the JSON Schema and the reference in the docs: run go generate after changing one.
 package app
 
@@ -116,6 +116,14 @@ func (a *App) check(s Scope) {
 		s.Fail("id", "is longer than 32 characters")
 	}
 	checkComponentNames(s, a.Components)
+}
+
+// ChoosesByKey makes "sandbox:" with nothing after it choose that platform.
+func (*Platform) ChoosesByKey() {}
+
+// RefuseText words the fault of "platform: sandbox".
+func (*Platform) RefuseText() (problem, cure string) {
+	return "must be a mapping", "Write it as platform: {sandbox: {}}."
 }
 
 func (p *Platform) check(s Scope) {

@@ -23,42 +23,7 @@ type Scope struct {
 	// App is the whole app, for rules that span sections.
 	App    *App
 	path   string
-	report *report
-}
-
-// report keeps one fault per field, so that a value of the wrong type is not also called missing.
-type report struct {
-	faults []located
-	failed map[string]bool
-}
-
-type located struct {
-	line int
-	*fault.Fault
-}
-
-func (r *report) add(path string, line int, f *fault.Fault) *fault.Fault {
-	if !r.failed[path] {
-		r.failed[path] = true
-		r.faults = append(r.faults, located{line, f})
-	}
-	return f
-}
-
-func (r *report) err() error {
-	slices.SortStableFunc(r.faults, func(a, b located) int { return a.line - b.line })
-	var list fault.List
-	for _, f := range r.faults {
-		list = append(list, f.Fault)
-	}
-	return list.Err()
-}
-
-func join(path, field string) string {
-	if path == "" || field == "" || field[0] == '[' {
-		return path + field
-	}
-	return path + "." + field
+	report *yamlfile.Report
 }
 
 // line returns the line of a field, or of the nearest section that the file has.
@@ -73,39 +38,29 @@ func (a *App) line(path string) int {
 }
 
 // Where gives "app.yaml:12: platform.gcp.zone", for a fault in that field that shows only later.
-func (a *App) Where(path string) string { return where(a.File, a.line(path), path) }
-
-func where(file string, line int, path string) string {
-	if file == "" {
-		return path
-	}
-	if file = yamlfile.Where(file, line); path == "" {
-		return file
-	}
-	return file + ": " + path
-}
+func (a *App) Where(path string) string { return yamlfile.WhereField(a.File, a.line(path), path) }
 
 // Check reports all that is wrong with an app that was built in code.
 func (a *App) Check() error {
-	r := &report{failed: map[string]bool{}}
+	r := &yamlfile.Report{}
 	Scope{App: a, report: r}.walk(reflect.ValueOf(a).Elem())
-	return r.err()
+	return r.Err()
 }
 
 // At returns the scope of a field.
 func (s Scope) At(field string) Scope {
-	s.path = join(s.path, field)
+	s.path = yamlfile.Join(s.path, field)
 	return s
 }
 
 // Fail reports a fault in a field. The message follows the field's path.
 func (s Scope) Fail(field, format string, args ...any) *fault.Fault {
-	path := join(s.path, field)
-	return s.report.add(path, s.App.line(path), fault.New(s.App.Where(path), format, args...))
+	path := yamlfile.Join(s.path, field)
+	return s.report.Add(path, s.App.line(path), fault.New(s.App.Where(path), format, args...))
 }
 
 func (s Scope) walk(v reflect.Value) {
-	if s.report.failed[s.path] {
+	if s.report.Failed(s.path) {
 		return
 	}
 	switch v.Kind() {
@@ -118,12 +73,12 @@ func (s Scope) walk(v reflect.Value) {
 			s.At(fmt.Sprintf("[%d]", i)).walk(v.Index(i))
 		}
 	case reflect.Struct:
-		for _, f := range fieldsOf(v.Type()) {
-			value := v.FieldByIndex(f.index)
+		for _, f := range yamlfile.FieldsOf(v.Type()) {
+			value := v.FieldByIndex(f.Index)
 			if value.Kind() == reflect.String {
 				s.checkTags(f, value.String())
 			}
-			s.At(f.name).walk(value)
+			s.At(f.Name).walk(value)
 		}
 		if section, ok := v.Addr().Interface().(interface{ check(Scope) }); ok {
 			section.check(s)
@@ -131,11 +86,11 @@ func (s Scope) walk(v reflect.Value) {
 	}
 }
 
-func (s Scope) checkTags(f field, value string) {
-	if value == "" && f.required {
-		s.Fail(f.name, "is required")
-	} else if len(f.oneOf) > 0 {
-		s.OneOf(f.name, value, f.oneOf...)
+func (s Scope) checkTags(f yamlfile.StructField, value string) {
+	if value == "" && f.Required {
+		s.Fail(f.Name, "is required")
+	} else if len(f.OneOf) > 0 {
+		s.OneOf(f.Name, value, f.OneOf...)
 	}
 }
 
@@ -157,7 +112,7 @@ func (s Scope) ExactlyOne(choices ...Choice) {
 	var all, set []string
 	for _, c := range choices {
 		all = append(all, c.Name)
-		if c.Set || s.report.failed[join(s.path, c.Name)] {
+		if c.Set || s.report.Failed(yamlfile.Join(s.path, c.Name)) {
 			set = append(set, c.Name)
 		}
 	}
@@ -260,7 +215,7 @@ func (s Scope) Port(field string, port int) {
 func (s Scope) Quantities(field string, values map[string]string) {
 	for _, key := range slices.Sorted(maps.Keys(values)) {
 		if !quantity.MatchString(values[key]) {
-			s.Fail(join(field, key), "%q is not a quantity", values[key]).WithCure("Write it as in 4, 500m or 20Gi.")
+			s.Fail(yamlfile.Join(field, key), "%q is not a quantity", values[key]).WithCure("Write it as in 4, 500m or 20Gi.")
 		}
 	}
 }

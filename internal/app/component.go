@@ -108,7 +108,8 @@ type PatchTarget struct {
 	LabelSelector string `yaml:"labelSelector,omitempty"`
 }
 
-func (p *Patch) setShort(text string) { p.Path = text }
+// SetShort takes one string for the path.
+func (p *Patch) SetShort(text string) { p.Path = text }
 
 func (p *Patch) check(s Scope) {
 	s.ExactlyOne(Choice{"path", p.Path != ""}, Choice{"patch", p.Patch != ""})

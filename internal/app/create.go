@@ -69,7 +69,7 @@ func (a *App) commented() ([]byte, error) {
 			value.LineComment = remark
 		}
 	}
-	text, err := Marshal(&root)
+	text, err := yamlfile.Marshal(&root)
 	if a.Kubeflow != nil && yamlfile.Field(&root, "access") == nil {
 		text = append(text, accessHint...)
 	}
@@ -80,7 +80,7 @@ func (a *App) commented() ([]byte, error) {
 func ignoreState(dir string) error {
 	const rule = "/" + StateDir + "/"
 	path := filepath.Join(dir, ".gitignore")
-	original, err := ReadFile(path)
+	original, err := textfile.Read(path)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}

@@ -13,6 +13,8 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
 	"golang.org/x/text/encoding/unicode"
+
+	"github.com/kfctl/kfctl/internal/yamlfile"
 )
 
 func folderWith(t *testing.T, text string) string {
@@ -145,7 +147,7 @@ func TestRandomEditsMatchAModel(t *testing.T) {
 		`{"apiVersion": "kfctl/v1", "kind": "App", "name": "demo", "id": "a"} # the end`}
 	random := rand.New(rand.NewPCG(1, 2))
 	for _, layout := range layouts {
-		e := &Editor{dir: ".", text: layout}
+		e := &Editor{dir: ".", Editor: yamlfile.NewEditor("", layout)}
 		model := map[string]string{}
 		for c, keys := range mustParse(t, layout).Params {
 			model[c+"/k0"] = keys["k0"]
@@ -160,13 +162,13 @@ func TestRandomEditsMatchAModel(t *testing.T) {
 				delete(model, c+"/"+key)
 			}
 			got := map[string]string{}
-			for c, keys := range mustParse(t, e.text).Params {
+			for c, keys := range mustParse(t, e.Text()).Params {
 				for key, value := range keys {
 					got[c+"/"+key] = value
 				}
 			}
-			if diff := cmp.Diff(model, got, cmpopts.EquateEmpty()); err != nil || diff != "" || !strings.Contains(e.text, "# the end") {
-				t.Fatalf("%v %s in:\n%s", err, diff, e.text)
+			if diff := cmp.Diff(model, got, cmpopts.EquateEmpty()); err != nil || diff != "" || !strings.Contains(e.Text(), "# the end") {
+				t.Fatalf("%v %s in:\n%s", err, diff, e.Text())
 			}
 		}
 	}

@@ -38,7 +38,8 @@ const maxReleaseName = 53
 
 var kubeVersionPattern = regexp.MustCompile(`^v?\d+\.\d+(\.\d+\S*)?$`)
 
-func (h *Helm) setShort(text string) { h.Chart = text }
+// SetShort takes one string for the chart.
+func (h *Helm) SetShort(text string) { h.Chart = text }
 
 func (h *Helm) check(s Scope) {
 	s.Label("namespace", h.Namespace)

@@ -12,4 +12,5 @@ type Jsonnet struct {
 	Args map[string]string `yaml:"args,omitempty"`
 }
 
-func (j *Jsonnet) setShort(text string) { j.File = text }
+// SetShort takes one string for the file.
+func (j *Jsonnet) SetShort(text string) { j.File = text }

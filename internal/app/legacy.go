@@ -7,6 +7,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/kfctl/kfctl/internal/textfile"
 	"github.com/kfctl/kfctl/internal/yamlfile"
 )
 
@@ -24,11 +25,11 @@ func FilePath(dir string) string {
 
 // HoldsKfDef reports whether the app.yaml in dir is old kfctl's.
 func HoldsKfDef(dir string) bool {
-	data, err := ReadFile(filepath.Join(dir, FileName))
+	data, err := textfile.Read(filepath.Join(dir, FileName))
 	if err != nil {
 		return false
 	}
-	root, err := ParseDocument(data, FileName)
+	root, err := yamlfile.ParseDocument(data, FileName)
 	return err == nil && isKfDef(root)
 }
 

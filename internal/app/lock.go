@@ -8,6 +8,7 @@ import (
 
 	"github.com/kfctl/kfctl/internal/fault"
 	"github.com/kfctl/kfctl/internal/textfile"
+	"github.com/kfctl/kfctl/internal/yamlfile"
 )
 
 const (
@@ -33,7 +34,7 @@ type Lock struct {
 // LoadLock reads the lock in dir, or returns an empty one. Its maps are never nil.
 func LoadLock(dir string) (*Lock, error) {
 	lock := &Lock{APIVersion: APIVersion, Kind: lockKind, path: filepath.Join(dir, LockName)}
-	data, err := ReadFile(lock.path)
+	data, err := textfile.Read(lock.path)
 	if err == nil {
 		err = lock.parse(data)
 	}
@@ -52,7 +53,7 @@ func LoadLock(dir string) (*Lock, error) {
 	if lock.Resolved == nil {
 		lock.Resolved = map[string]string{}
 	}
-	lock.saved, err = Marshal(lock)
+	lock.saved, err = yamlfile.Marshal(lock)
 	return lock, err
 }
 
@@ -66,7 +67,7 @@ func (l *Lock) parse(data []byte) error {
 
 // Save writes the lock if it has changed since it was read.
 func (l *Lock) Save() error {
-	data, err := Marshal(l)
+	data, err := yamlfile.Marshal(l)
 	if err != nil || bytes.Equal(data, l.saved) {
 		return err
 	}

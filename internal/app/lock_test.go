@@ -8,6 +8,8 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+
+	"github.com/kfctl/kfctl/internal/yamlfile"
 )
 
 func TestLockIsWrittenOnlyWhenChanged(t *testing.T) {
@@ -62,7 +64,7 @@ func FuzzLock(f *testing.F) {
 		if lock.parse(data) != nil {
 			return
 		}
-		saved, err := Marshal(lock)
+		saved, err := yamlfile.Marshal(lock)
 		if err == nil {
 			err = again.parse(saved)
 		}

@@ -19,6 +19,8 @@ import (
 	"github.com/santhosh-tekuri/jsonschema/v6"
 	"go.yaml.in/yaml/v3"
 	sigsyaml "sigs.k8s.io/yaml"
+
+	"github.com/kfctl/kfctl/internal/yamlfile"
 )
 
 var update = flag.Bool("update", false, "write the schema and the reference")
@@ -90,21 +92,21 @@ func (d *describer) describeSection(t reflect.Type, path string) *schema {
 		return &schema{}
 	}
 	s := &schema{Type: []string{"object", "null"}, Properties: map[string]*schema{}, Others: false}
-	if _, short := reflect.New(t).Interface().(shorthand); short {
+	if _, short := reflect.New(t).Interface().(yamlfile.Shorthand); short {
 		s.Type = append(s.Type, "string")
 	}
-	for _, f := range fieldsOf(t) {
-		declared, at := t.FieldByIndex(f.index), join(path, f.name)
+	for _, f := range yamlfile.FieldsOf(t) {
+		declared, at := t.FieldByIndex(f.Index), yamlfile.Join(path, f.Name)
 		comment := strings.TrimPrefix(d.comments[t.Name()+"."+declared.Name], declared.Name+" ")
 		if comment == "" {
 			d.t.Errorf("%s.%s needs a comment", t.Name(), declared.Name)
 		}
 		kind := typeName(declared.Type)
-		if len(f.oneOf) > 0 {
-			kind = "`" + strings.Join(f.oneOf, "`, `") + "`"
+		if len(f.OneOf) > 0 {
+			kind = "`" + strings.Join(f.OneOf, "`, `") + "`"
 		}
-		if f.required {
-			s.Required, kind = append(s.Required, f.name), kind+", required"
+		if f.Required {
+			s.Required, kind = append(s.Required, f.Name), kind+", required"
 		}
 		rows := append(d.rows, fmt.Sprintf("| `%s` | %s | %s |", at, kind, strings.ReplaceAll(sentence(comment), "|", `\|`)))
 		d.rows = rows
@@ -112,8 +114,8 @@ func (d *describer) describeSection(t reflect.Type, path string) *schema {
 		if kind == secretSource {
 			d.rows = rows // The reference explains these once.
 		}
-		property.Description, property.Enum = sentence(comment), f.oneOf
-		s.Properties[f.name] = property
+		property.Description, property.Enum = sentence(comment), f.OneOf
+		s.Properties[f.Name] = property
 	}
 	return s
 }

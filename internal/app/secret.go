@@ -10,8 +10,6 @@ type SecretSource struct {
 	File string `yaml:"file,omitempty"`
 	// Secret is a key of a Secret that is already in the cluster.
 	Secret *SecretKey `yaml:"secret,omitempty"`
-
-	literal bool
 }
 
 // SecretKey is one value in a Secret.
@@ -26,15 +24,13 @@ type SecretKey struct {
 
 var envName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
 
-// refuseText keeps a secret that was typed in place out of the error message.
-func (src *SecretSource) refuseText() { src.literal = true }
+// RefuseText words the fault of a secret that was typed in place.
+func (*SecretSource) RefuseText() (problem, cure string) {
+	return "a secret does not belong in " + FileName,
+		"Say where it is: {env: NAME}, {file: PATH} or {secret: {namespace: NS, name: NAME, key: KEY}}."
+}
 
 func (src *SecretSource) check(s Scope) {
-	if src.literal {
-		s.Fail("", "a secret does not belong in %s", FileName).
-			WithCure("Say where it is: {env: NAME}, {file: PATH} or {secret: {namespace: NS, name: NAME, key: KEY}}.")
-		return
-	}
 	s.ExactlyOne(Choice{"env", src.Env != ""}, Choice{"file", src.File != ""}, Choice{"secret", src.Secret != nil})
 	if src.Env != "" && !envName.MatchString(src.Env) {
 		s.Fail("env", "is not the name of a variable").WithCure("Write the name alone, without $.")

@@ -6,6 +6,8 @@ import (
 	"net/url"
 	"regexp"
 	"slices"
+
+	"github.com/kfctl/kfctl/internal/yamlfile"
 )
 
 // Storage sets up volumes, and outside storage for Pipelines.
@@ -118,8 +120,8 @@ func (b *Bucket) check(s Scope) {
 
 func (p *Placement) check(s Scope) {
 	for _, key := range slices.Sorted(maps.Keys(p.NodeSelector)) {
-		s.LabelKey(join("nodeSelector", key), key)
-		s.LabelValue(join("nodeSelector", key), p.NodeSelector[key])
+		s.LabelKey(yamlfile.Join("nodeSelector", key), key)
+		s.LabelValue(yamlfile.Join("nodeSelector", key), p.NodeSelector[key])
 	}
 }
 

@@ -8,11 +8,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/kfctl/kfctl/internal/app"
 	"github.com/kfctl/kfctl/internal/cli/ui"
 	"github.com/kfctl/kfctl/internal/credentials/live"
 	"github.com/kfctl/kfctl/internal/operate"
 	"github.com/kfctl/kfctl/internal/textfile"
+	"github.com/kfctl/kfctl/internal/yamlfile"
 )
 
 type rotatedCredentials struct {
@@ -78,7 +78,7 @@ func (s *session) exportCredentials(ctx context.Context, o *operate.Operator, ar
 	if s.json() && !toFile {
 		return s.printJSON(file)
 	}
-	text, err := app.Marshal(file)
+	text, err := yamlfile.Marshal(file)
 	if err != nil {
 		return err
 	}
@@ -119,7 +119,7 @@ unless --overwrite is given and the value can change safely.`,
 
 func (s *session) readInput(args []string) (name string, text []byte, err error) {
 	if len(args) == 1 && args[0] != "-" {
-		text, err = app.ReadFile(args[0])
+		text, err = textfile.Read(args[0])
 		return args[0], text, err
 	}
 	text, err = io.ReadAll(io.LimitReader(s.In, 4<<20))

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kfctl/kfctl/internal/app"
 	"github.com/kfctl/kfctl/internal/fault"
 	"github.com/kfctl/kfctl/internal/object"
 	"github.com/kfctl/kfctl/internal/textfile"
@@ -107,7 +106,7 @@ func (k *Keeper) readSource(spec *Spec, f *Facts) (string, error) {
 	case source.Env != "":
 		return os.Getenv(source.Env), nil
 	case source.File != "":
-		data, err := app.ReadFile(k.app.Path(source.File))
+		data, err := textfile.Read(k.app.Path(source.File))
 		if errors.Is(err, fs.ErrNotExist) {
 			return "", nil
 		}

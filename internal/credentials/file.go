@@ -10,6 +10,7 @@ import (
 	"github.com/kfctl/kfctl/internal/app"
 	"github.com/kfctl/kfctl/internal/fault"
 	"github.com/kfctl/kfctl/internal/textfile"
+	"github.com/kfctl/kfctl/internal/yamlfile"
 )
 
 const (
@@ -67,7 +68,7 @@ func Path(dir string) string { return filepath.Join(dir, app.StateDir, fileName)
 
 // Load reads the credentials of the app in dir. It has none at first.
 func Load(dir string) (Entries, error) {
-	data, err := app.ReadFile(Path(dir))
+	data, err := textfile.Read(Path(dir))
 	if errors.Is(err, fs.ErrNotExist) {
 		return Entries{}, nil
 	}
@@ -79,7 +80,7 @@ func Load(dir string) (Entries, error) {
 
 // Update changes the credentials of the app in dir, one run at a time.
 func Update(ctx context.Context, dir string, change func(Entries) error) error {
-	return app.Exclusively(ctx, dir, fileName, func() error {
+	return textfile.Exclusively(ctx, app.StatePath(dir), fileName, func() error {
 		entries, err := Load(dir)
 		if err != nil {
 			return err
@@ -88,7 +89,7 @@ func Update(ctx context.Context, dir string, change func(Entries) error) error {
 		if err := change(entries); err != nil || maps.Equal(before, entries) {
 			return err
 		}
-		data, err := app.Marshal(NewFile(entries))
+		data, err := yamlfile.Marshal(NewFile(entries))
 		if err != nil {
 			return err
 		}

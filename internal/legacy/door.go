@@ -15,6 +15,7 @@ import (
 	"github.com/kfctl/kfctl/internal/fault"
 	"github.com/kfctl/kfctl/internal/legacy/kfdef"
 	"github.com/kfctl/kfctl/internal/source"
+	"github.com/kfctl/kfctl/internal/textfile"
 )
 
 const (
@@ -25,7 +26,7 @@ const (
 // Load returns the app for the KfDef that is dir's app.yaml. It writes nothing.
 func Load(dir string) (*app.App, error) {
 	path := filepath.Join(dir, app.FileName)
-	data, err := app.ReadFile(path)
+	data, err := textfile.Read(path)
 	if err != nil {
 		return nil, err
 	}

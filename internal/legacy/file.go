@@ -62,7 +62,7 @@ func OpenFile(ctx context.Context, fetcher *source.Fetcher, address, dir string)
 // preferSaved never lets a download replace a file, which the user may have edited.
 func (f *File) preferSaved(download []byte) ([]byte, error) {
 	file := filepath.Join(f.Dir, f.Name)
-	saved, err := app.ReadFile(file)
+	saved, err := textfile.Read(file)
 	if errors.Is(err, fs.ErrNotExist) {
 		f.Download = download
 		return download, nil
@@ -132,7 +132,7 @@ func Find(dir string) (name string) {
 		if ext := path.Ext(entry.Name()); ext != ".yaml" && ext != ".yml" {
 			continue
 		}
-		data, err := app.ReadFile(filepath.Join(dir, entry.Name()))
+		data, err := textfile.Read(filepath.Join(dir, entry.Name()))
 		if err == nil {
 			_, _, err = kfdef.Parse(data, entry.Name())
 		}

@@ -7,10 +7,10 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/kfctl/kfctl/internal/app"
 	"github.com/kfctl/kfctl/internal/fault"
 	"github.com/kfctl/kfctl/internal/legacy/kfdef"
 	"github.com/kfctl/kfctl/internal/source"
+	"github.com/kfctl/kfctl/internal/yamlfile"
 )
 
 // DefaultFile is the name of a KfDef that kfctl writes.
@@ -107,5 +107,5 @@ func (r Release) KfDef(p Preset) ([]byte, error) {
 	} else if !onGCP || p.BasicAuth {
 		def.Set("ambassador", "ambassadorServiceType", "NodePort")
 	}
-	return app.Marshal(def)
+	return yamlfile.Marshal(def)
 }

@@ -1,4 +1,4 @@
-// Package textfile reads text as people save it, and replaces files atomically.
+// Package textfile reads text as people save it, and replaces files atomically and under a lock.
 package textfile
 
 import (

@@ -1,4 +1,5 @@
 // Package yamlfile parses YAML and JSON to nodes, within limits, and words their syntax errors.
+// It also decodes kfctl's own small files strictly, and edits them line by line.
 package yamlfile
 
 import (

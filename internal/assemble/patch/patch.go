@@ -17,6 +17,7 @@ import (
 	"github.com/kfctl/kfctl/internal/fault"
 	"github.com/kfctl/kfctl/internal/object"
 	"github.com/kfctl/kfctl/internal/render/plain"
+	"github.com/kfctl/kfctl/internal/textfile"
 )
 
 // maxGrowth bounds what all patches add to all objects, as JSON. docs/limits.md states it.
@@ -45,7 +46,7 @@ func Load(a *app.App) ([]Patch, error) {
 func load(a *app.App, entry app.Patch, where string) ([]Patch, error) {
 	file, text := where, []byte(entry.Patch)
 	if entry.Path != "" {
-		data, err := app.ReadFile(a.Path(entry.Path))
+		data, err := textfile.Read(a.Path(entry.Path))
 		if err != nil {
 			return nil, fault.New(where, "%w", err)
 		}

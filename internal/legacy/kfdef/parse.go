@@ -26,7 +26,7 @@ const (
 
 // Parse reads and checks a KfDef. Likely typos come back as warnings.
 func Parse(data []byte, file string) (*KfDef, fault.List, error) {
-	root, err := app.ParseDocument(data, file)
+	root, err := yamlfile.ParseDocument(data, file)
 	if err == nil {
 		err = yamlfile.CheckExpansion(file, root, maxValues, maxBytes)
 	}

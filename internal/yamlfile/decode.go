@@ -1,4 +1,4 @@
-package app
+package yamlfile
 
 import (
 	"fmt"
@@ -11,19 +11,20 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/kfctl/kfctl/internal/fault"
-	"github.com/kfctl/kfctl/internal/yamlfile"
 )
 
-// field is a struct field as the file sees it.
-type field struct {
-	name     string
-	index    []int
-	required bool
-	oneOf    []string
+// StructField is a struct's field as the file sees it.
+type StructField struct {
+	Name  string
+	Index []int
+	// Required marks a string without omitempty, and OneOf has the words of the tag `oneof`.
+	Required bool
+	OneOf    []string
 }
 
-func fieldsOf(t reflect.Type) []field {
-	var fields []field
+// FieldsOf lists the fields of a struct that a file may set.
+func FieldsOf(t reflect.Type) []StructField {
+	var fields []StructField
 	if t == reflect.TypeFor[yaml.Node]() {
 		return nil
 	}
@@ -32,41 +33,50 @@ func fieldsOf(t reflect.Type) []field {
 		name, options, _ := strings.Cut(f.Tag.Get("yaml"), ",")
 		switch {
 		case options == "inline":
-			for _, inner := range fieldsOf(f.Type) {
-				inner.index = append([]int{i}, inner.index...)
+			for _, inner := range FieldsOf(f.Type) {
+				inner.Index = append([]int{i}, inner.Index...)
 				fields = append(fields, inner)
 			}
 		case name != "" && name != "-":
 			required := f.Type.Kind() == reflect.String && !strings.Contains(options, "omitempty")
-			fields = append(fields, field{name, []int{i}, required, strings.Fields(f.Tag.Get("oneof"))})
+			fields = append(fields, StructField{name, []int{i}, required, strings.Fields(f.Tag.Get("oneof"))})
 		}
 	}
 	return fields
 }
 
-// shorthand is a section that may be written as one string.
-type shorthand interface{ setShort(text string) }
+// Shorthand is a section that may be written as one string.
+type Shorthand interface{ SetShort(text string) }
+
+// TextRefuser is a section that has its own message for one string in its place. The string is not quoted.
+type TextRefuser interface {
+	RefuseText() (problem, cure string)
+}
+
+// Chooser is a section whose fields are alternatives, of which a key with nothing after it chooses one.
+type Chooser interface{ ChoosesByKey() }
 
 // decoder fills typed values from YAML nodes, and notes every fault and each field's line.
 type decoder struct {
 	file   string
 	lines  map[string]int
-	report *report
+	report *Report
 }
 
-func newDecoder(file string) *decoder {
-	return &decoder{file: file, lines: map[string]int{}, report: &report{failed: map[string]bool{}}}
+// Decode fills the struct at into strictly, and adds all faults to report. It returns each field's line, by its path.
+func Decode(file string, root *yaml.Node, into any, report *Report) (lines map[string]int) {
+	d := &decoder{file: file, lines: map[string]int{}, report: report}
+	d.decode(root, reflect.ValueOf(into).Elem(), "")
+	return d.lines
 }
 
 func (d *decoder) fail(n *yaml.Node, path, format string, args ...any) *fault.Fault {
-	return d.report.add(path, n.Line, fault.New(where(d.file, n.Line, path), format, args...))
+	return d.report.Add(path, n.Line, fault.New(WhereField(d.file, n.Line, path), format, args...))
 }
 
 func (d *decoder) decode(n *yaml.Node, v reflect.Value, path string) {
-	n = yamlfile.Resolve(n)
-	// "sandbox:" with nothing after it still chooses that platform.
-	chosen := v.Kind() == reflect.Pointer && strings.HasPrefix(path, "platform.") && strings.Count(path, ".") == 1
-	if yamlfile.IsNull(n) && !chosen {
+	n = Resolve(n)
+	if IsNull(n) {
 		return
 	}
 	switch v.Addr().Interface().(type) {
@@ -113,11 +123,12 @@ func (d *decoder) decodeScalar(n *yaml.Node, v reflect.Value, path string) {
 	}
 	if !ok {
 		v.SetZero()
-		d.fail(n, path, "must be %s, not %s", want, describe(n))
+		d.fail(n, path, "must be %s, not %s", want, Describe(n))
 	}
 }
 
-func describe(n *yaml.Node) string {
+// Describe says what a node is, for a message.
+func Describe(n *yaml.Node) string {
 	switch n.Kind {
 	case yaml.MappingNode:
 		return "a mapping"
@@ -141,7 +152,7 @@ func abridge(text string) string {
 
 func (d *decoder) decodeList(n *yaml.Node, v reflect.Value, path string) {
 	if n.Kind != yaml.SequenceNode {
-		d.fail(n, path, "must be a list, not %s", describe(n)).
+		d.fail(n, path, "must be a list, not %s", Describe(n)).
 			WithCure("Write it as [a, b], or one item a line after a dash.")
 		return
 	}
@@ -149,7 +160,7 @@ func (d *decoder) decodeList(n *yaml.Node, v reflect.Value, path string) {
 	for i, item := range n.Content {
 		at := fmt.Sprintf("%s[%d]", path, i)
 		d.lines[at] = item.Line
-		if yamlfile.IsNull(item) {
+		if IsNull(item) {
 			d.fail(item, at, "is empty")
 		}
 		d.decode(item, v.Index(i), at)
@@ -159,10 +170,10 @@ func (d *decoder) decodeList(n *yaml.Node, v reflect.Value, path string) {
 func (d *decoder) decodeMap(n *yaml.Node, v reflect.Value, path string) {
 	v.Set(reflect.MakeMap(v.Type()))
 	for _, e := range d.entries(n, path) {
-		at := join(path, e.key.Value)
+		at := Join(path, e.key.Value)
 		d.lines[at] = e.key.Line
 		value := reflect.New(v.Type().Elem()).Elem()
-		if value.Kind() == reflect.String && yamlfile.IsNull(e.value) {
+		if value.Kind() == reflect.String && IsNull(e.value) {
 			value.SetString(e.value.Value) // A parameter's "null" or "~" stays as typed.
 		}
 		d.decode(e.value, value, at)
@@ -171,42 +182,41 @@ func (d *decoder) decodeMap(n *yaml.Node, v reflect.Value, path string) {
 }
 
 func (d *decoder) decodeStruct(n *yaml.Node, v reflect.Value, path string) {
-	if yamlfile.IsNull(n) {
-		return
-	}
 	if n.Kind == yaml.ScalarNode {
 		switch section := v.Addr().Interface().(type) {
-		case shorthand:
-			section.setShort(n.Value)
+		case Shorthand:
+			section.SetShort(n.Value)
 			return
-		case *SecretSource:
-			section.refuseText()
-			return
-		case *Platform:
-			d.fail(n, path, "must be a mapping, not %s", describe(n)).WithCure("Write it as platform: {sandbox: {}}.")
+		case TextRefuser:
+			problem, cure := section.RefuseText()
+			d.fail(n, path, "%s", problem).WithCure("%s", cure)
 			return
 		}
 	}
-	fields := fieldsOf(v.Type())
+	fields := FieldsOf(v.Type())
 	names := make([]string, len(fields))
 	for i, f := range fields {
-		names[i] = f.name
+		names[i] = f.Name
 	}
 	for _, e := range d.entries(n, path) {
-		at := join(path, e.key.Value)
+		at := Join(path, e.key.Value)
 		if i := slices.Index(names, e.key.Value); i >= 0 {
 			d.lines[at] = e.key.Line
-			d.decode(e.value, v.FieldByIndex(fields[i].index), at)
+			value := v.FieldByIndex(fields[i].Index)
+			if _, chooses := v.Addr().Interface().(Chooser); chooses && value.Kind() == reflect.Pointer {
+				value.Set(reflect.New(value.Type().Elem()))
+			}
+			d.decode(e.value, value, at)
 			continue
 		}
-		unknown := d.fail(e.key, join(path, abridge(e.key.Value)), "unknown field").
+		unknown := d.fail(e.key, Join(path, abridge(e.key.Value)), "unknown field").
 			WithCure("%s", fault.Suggest(e.key.Value, names))
 		if strings.Contains(e.key.Value, "\u00a0") {
 			unknown.Cure = "The line has a no-break space: type plain spaces there."
 		}
 		if meant := fault.Closest(e.key.Value, names); meant != "" {
 			// The field that was meant is not also reported as missing.
-			d.report.failed[join(path, meant)] = true
+			d.report.markFailed(Join(path, meant))
 			if strings.EqualFold(meant, e.key.Value) {
 				unknown.Cure += " Letter case matters."
 			}
@@ -219,13 +229,13 @@ type entry struct{ key, value *yaml.Node }
 // entries returns a mapping's entries, with those of merge keys after its own.
 func (d *decoder) entries(n *yaml.Node, path string) []entry {
 	if n.Kind != yaml.MappingNode {
-		d.fail(n, path, "must be a mapping, not %s", describe(n))
+		d.fail(n, path, "must be a mapping, not %s", Describe(n))
 		return nil
 	}
 	var out []entry
 	seen, visited := map[string]int{}, map[*yaml.Node]bool{}
 	for queue := []*yaml.Node{n}; len(queue) > 0; queue = queue[1:] {
-		m := yamlfile.Resolve(queue[0])
+		m := Resolve(queue[0])
 		if visited[m] {
 			continue
 		}
@@ -235,19 +245,19 @@ func (d *decoder) entries(n *yaml.Node, path string) []entry {
 			continue
 		}
 		for i := 0; i+1 < len(m.Content); i += 2 {
-			key, value := yamlfile.Resolve(m.Content[i]), m.Content[i+1]
+			key, value := Resolve(m.Content[i]), m.Content[i+1]
 			first, repeated := seen[key.Value]
 			switch {
-			case yamlfile.IsMergeKey(key):
+			case IsMergeKey(key):
 				queue = append(queue, value)
 			case key.Kind != yaml.ScalarNode:
-				d.fail(key, path, "has %s as a key", describe(key)).
+				d.fail(key, path, "has %s as a key", Describe(key)).
 					WithCure("Put text that starts with { or [ in quotes.")
 			case !repeated:
 				seen[key.Value] = key.Line
 				out = append(out, entry{key, value})
 			case m == n:
-				d.fail(key, join(path, key.Value), "is already set on line %d", first).WithCure("Keep one of the two.")
+				d.fail(key, Join(path, key.Value), "is already set on line %d", first).WithCure("Keep one of the two.")
 			}
 		}
 	}

@@ -1,4 +1,4 @@
-package app
+package textfile
 
 import (
 	"context"
@@ -7,20 +7,17 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
-
-	"github.com/kfctl/kfctl/internal/textfile"
 )
 
-// Exclusively runs work while no other kfctl changes the named file of the app in dir.
-func Exclusively(ctx context.Context, dir, file string, work func() error) error {
-	state := filepath.Join(dir, StateDir)
+// Exclusively runs work while no other kfctl changes the named file. The lock is kept in the folder state.
+func Exclusively(ctx context.Context, state, file string, work func() error) error {
 	lock := flock.New(filepath.Join(state, file+".lock"))
 	err := makeStateDir(state)
 	if err == nil {
 		_, err = lock.TryLockContext(ctx, 20*time.Millisecond)
 	}
 	if err != nil {
-		return textfile.WriteFault(file, err)
+		return WriteFault(file, err)
 	}
 	defer lock.Close()
 	return work()
@@ -35,5 +32,5 @@ func makeStateDir(state string) error {
 	if _, err := os.Stat(ignore); err == nil {
 		return nil
 	}
-	return textfile.Write(ignore, []byte("*\n"), 0o644)
+	return Write(ignore, []byte("*\n"), 0o644)
 }
