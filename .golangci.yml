@@ -147,6 +147,13 @@ linters:
             - {pkg: github.com/kfctl/kfctl/internal/legacy, desc: "a platform knows nothing of rendering"}
             - {pkg: helm.sh, desc: "a platform knows nothing of rendering"}
             - {pkg: sigs.k8s.io/kustomize, desc: "a platform knows nothing of rendering"}
+        backup:
+          files: ["**/internal/backup/**", "!$test"]
+          list-mode: lax
+          deny:
+            - {pkg: github.com/kfctl/kfctl/internal/assemble, desc: "backup knows nothing of clouds or rendering"}
+            - {pkg: github.com/kfctl/kfctl/internal/platform, desc: "backup knows nothing of clouds or rendering"}
+            - {pkg: github.com/kfctl/kfctl/internal/render, desc: "backup knows nothing of clouds or rendering"}
         gpu:
           files: ["**/internal/gpu/**", "!$test"]
           list-mode: lax

@@ -132,7 +132,7 @@ func pushCommand(s *session) *cobra.Command {
 		Use:   "apply",
 		Short: "Put only the credentials into the cluster, for GitOps",
 		Long: `Write the Secrets that "kfctl generate" leaves out, with their namespaces if those are missing,
-and restart the workloads that hold an older value. Nothing else is written.`,
+and restart the workloads that hold an older value. Nothing else is written, but for the app's Lease.`,
 		Example: "  kfctl credentials apply",
 		Args:    cobra.NoArgs,
 		RunE: s.onOperator(func(ctx context.Context, o *operate.Operator, _ []string) error {

@@ -128,7 +128,7 @@ func removalChanges(removal *remove.Plan, deletion plan.Action) (changes []Chang
 		changes = append(changes, Change{Action: plan.Update, Component: item.Component, ID: item.ID, Reason: reason})
 	}
 	for _, item := range removal.Keep {
-		changes = append(changes, keptChange(item.Entry))
+		changes = append(changes, keptItem(item))
 	}
 	return changes
 }
