@@ -18,7 +18,6 @@ func addLegacy(root *cobra.Command, s *session) {
 		return pflag.NormalizedName(hyphenate(name))
 	})
 	root.AddCommand(alphaCommand(s))
-	s.wrapDelete(root)
 }
 
 // openKfDef opens the app that -f names, or else the folder's, with progress on stderr.

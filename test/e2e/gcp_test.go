@@ -142,9 +142,10 @@ func TestGCPFromAnEmptyProjectAndBack(t *testing.T) {
 		return nil
 	})
 	cluster.Apply(t, adasWork)
+	cluster.Apply(t, "{apiVersion: v1, kind: Pod, metadata: {name: bare, namespace: default}, spec: {containers: [{name: c, image: c}]}}")
 	data := dataOf(t, cluster)
 	p.fails("delete", "platform").says("--yes")
-	p.ok("delete", "platform", "--yes").says("Disk", "cost money")
+	p.ok("delete", "platform", "--yes").says("Disk", "cost money", "Pod default/bare: it goes").omits("ada/web")
 
 	// A colleague has only what is in git.
 	colleague := newProject(t)

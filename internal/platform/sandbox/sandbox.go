@@ -51,9 +51,6 @@ func (*Sandbox) Capabilities() platform.Capabilities {
 // Directory returns Dir.
 func (s *Sandbox) Directory() string { return s.Dir }
 
-// Stopped is kept for operate/status.go.
-const Stopped = platform.Stopped
-
 // State looks without starting anything.
 func (s *Sandbox) State() platform.State {
 	if _, running := s.daemon().Running(); running {
