@@ -382,3 +382,25 @@ func TestPlansHidePasswordsOutsideSecrets(t *testing.T) {
 		`{apiVersion: v1, kind: Secret, metadata: {name: raw, namespace: SITE}, data: {api-key: fourth-value}}`)
 	s.refuses("apply").says("DB_PASSWORD", "api-key").omits("-value")
 }
+
+func TestDenialThatTheRunLiftsIsNoRefusal(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, siteNamespace)
+	s.ok("apply")
+	s.cluster.Apply(t, s.expand(`{apiVersion: `+hookAPI+`, kind: ValidatingAdmissionPolicy, metadata: {name: SITE}, spec: {
+  matchConstraints: {resourceRules: [{apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods, services]}]},
+  validations: [{message: not allowed here, expression: "object.kind == 'Pod' ? object.spec.serviceAccountName != 'default'
+    : 'open' in namespaceObject.metadata.labels"}]}}
+---
+{apiVersion: `+hookAPI+`, kind: ValidatingAdmissionPolicyBinding, metadata: {name: SITE}, spec: {policyName: SITE,
+  validationActions: [Deny], matchResources: {namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: SITE}}}}}`))
+	s.awaitRefusal(service("probe"), "not allowed here")
+
+	s.set(siteNamespace, `{apiVersion: v1, kind: ServiceAccount, metadata: {name: web, namespace: SITE}}`,
+		deployment("web", "web:1", "", "serviceAccountName: web,"))
+	s.ok("plan")
+	s.set(siteNamespace, service("web"))
+	s.fails("plan").says("not allowed here")
+	s.set(`{apiVersion: v1, kind: Namespace, metadata: {name: SITE, labels: {open: "yes"}}}`, service("web"))
+	s.ok("plan")
+}

@@ -13,6 +13,7 @@ import (
 	podsecurity "k8s.io/pod-security-admission/api"
 
 	"github.com/kfctl/kfctl/internal/engine/fields"
+	"github.com/kfctl/kfctl/internal/engine/graph"
 	"github.com/kfctl/kfctl/internal/engine/plan"
 	"github.com/kfctl/kfctl/internal/engine/webhook"
 	"github.com/kfctl/kfctl/internal/fault"
@@ -81,7 +82,7 @@ func (c *checker) admission(ctx context.Context) {
 func (c *checker) isFinal(step *plan.Step, refusal error, hasNewRules, hasNewPolicies bool) bool {
 	switch {
 	case kube.IsDenial(refusal):
-		return !hasNewPolicies && !c.awaitsWebhook(step)
+		return !hasNewPolicies && !c.awaitsWebhook(step) && !c.awaitsPrecondition(step)
 	case kube.IsOverQuota(refusal):
 		// The pods that a workload has now make room for their successors.
 		return !hasNewRules && (step.Action == plan.Create || !object.IsWorkload(step.Entry.GroupKind()))
@@ -89,6 +90,20 @@ func (c *checker) isFinal(step *plan.Step, refusal error, hasNewRules, hasNewPol
 		return !hasNewRules
 	}
 	return !kube.IsAllocated(refusal) || len(step.Holders) == 0
+}
+
+// awaitsPrecondition reports whether the run first writes something that a webhook or a policy may ask for:
+// an object that this one depends on, or a label of its namespace.
+func (c *checker) awaitsPrecondition(step *plan.Step) bool {
+	isLabel := func(change fields.Change) bool { return change.IsWithin("metadata.labels") }
+	hasDependencies := step.Object.GetAnnotations()[object.DependsOnAnnotation] != ""
+	return slices.ContainsFunc(c.Graph.Find(graph.Sent, step.Entry.ID).Needs, func(edge graph.Edge) bool {
+		first := c.Step(edge.To.ID)
+		if first == nil || first.Action == plan.Unchanged {
+			return false
+		}
+		return hasDependencies || first.Entry.GroupKind() == object.Namespace && slices.ContainsFunc(first.Fields, isLabel)
+	})
 }
 
 // ruleChanges says which of admission's inputs the run writes.

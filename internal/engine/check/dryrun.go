@@ -2,6 +2,7 @@ package check
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strings"
 	"sync"
@@ -118,7 +119,8 @@ func (c *checker) tryPod(ctx context.Context, step *plan.Step) error {
 	pod.OwnerReferences = []metav1.OwnerReference{owner}
 	// Admission stops at a ServiceAccount that is yet to come.
 	account := c.Step(object.NewID(object.ServiceAccount, id.Namespace, pod.Spec.ServiceAccountName))
-	if account != nil && account.Action == plan.Create {
+	hasStandIn := account != nil && account.Action == plan.Create
+	if hasStandIn {
 		pod.Spec.ServiceAccountName, pod.Spec.DeprecatedServiceAccount = "", ""
 	}
 	for _, pvc := range pvcsOf(step.Object) {
@@ -127,5 +129,8 @@ func (c *checker) tryPod(ctx context.Context, step *plan.Step) error {
 	}
 	write := kube.Write{Resource: kube.Pods, ID: object.NewID(object.Pod, id.Namespace, ""), DryRun: true}
 	_, err := c.Survey.Client.Create(ctx, write, pod)
+	if hasStandIn && kube.IsDenial(err) {
+		return errors.New("a policy may have denied only the default ServiceAccount")
+	}
 	return err
 }

@@ -64,8 +64,13 @@ func TestOutOfRange(t *testing.T) {
 }
 
 func TestGrowth(t *testing.T) {
+	const gpuPod = `{apiVersion: v1, kind: Pod,
+  spec: {containers: [{resources: {requests: {nvidia.com/gpu: 1}, limits: {nvidia.com/gpu: 1}}}]}}`
 	for _, c := range []struct{ live, rendered, name, want string }{
 		{"", pvc("1Gi"), "requests.storage", "1Gi"},
+		{"", gpuPod, "requests.nvidia.com/gpu", "1"},
+		{"", gpuPod, "limits.nvidia.com/gpu", "0"},
+		{"", gpuPod, "nvidia.com/gpu", "0"},
 		{pvc("1Gi"), pvc("3Gi"), "requests.storage", "2Gi"},
 		{pvc("1Gi"), pvc("3Gi"), "persistentvolumeclaims", "0"},
 		{"", workload("Deployment", "replicas: 3,", "500m"), "requests.cpu", "1500m"},

@@ -34,17 +34,24 @@ func (u usage) count(r kube.Resource, times int64) {
 	}
 }
 
+// isExtended recognises a resource such as nvidia.com/gpu, which a quota limits only under requests.NAME.
+func isExtended(name corev1.ResourceName) bool { return strings.Contains(string(name), "/") }
+
 // addObject counts an object with its pods and PVCs, or takes them off if sign is -1.
 func (u usage) addObject(r kube.Resource, o *object.Object, replicas, sign int64) {
 	// A Job's pods make room again when they end.
 	if template := o.PodTemplate(); template != nil && r.Group != object.Job.Group {
 		u.count(kube.Pods, replicas*sign)
 		for name, amount := range requestsOf(template.Spec) {
-			u.add(string(name), amount, replicas*sign)
 			u.add("requests."+string(name), amount, replicas*sign)
+			if !isExtended(name) {
+				u.add(string(name), amount, replicas*sign)
+			}
 		}
 		for name, amount := range limitsOf(template.Spec) {
-			u.add("limits."+string(name), amount, replicas*sign)
+			if !isExtended(name) && !strings.HasPrefix(string(name), corev1.ResourceHugePagesPrefix) {
+				u.add("limits."+string(name), amount, replicas*sign)
+			}
 		}
 	}
 	if r.GroupKind() != object.Pod {

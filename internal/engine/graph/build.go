@@ -110,8 +110,7 @@ func (b *builder) register(o *object.Object) {
 		b.pods[id] = pod
 		b.ready(id)
 	}
-	// A public Certificate can take an hour, so one is awaited only if something needs it.
-	if ready.IsCustom(id.GroupKind()) && id.GroupKind() != object.Certificate || id.GroupKind() == object.APIService {
+	if ready.IsCustom(id.GroupKind()) && !ready.IsCertificate(id.GroupKind()) || id.GroupKind() == object.APIService {
 		b.ready(id)
 	}
 	switch id.GroupKind() {

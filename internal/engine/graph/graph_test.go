@@ -170,3 +170,18 @@ func TestBadDependenciesAreNamed(t *testing.T) {
 		}
 	}
 }
+
+func TestCertificateThatNothingNeedsIsNotAwaited(t *testing.T) {
+	g, err := build(t, []string{
+		manifest("networking.internal.knative.dev/v1alpha1", "Certificate", "routing", ""),
+		manifest("example.com/v1", "Database", "db", ""),
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, n := range g.Nodes {
+		if isAwaited := g.Find(Ready, n.ID) != nil; n.Stage == Sent && isAwaited != (n.ID.Name == "db") {
+			t.Errorf("%s is awaited: %t", n.ID, isAwaited)
+		}
+	}
+}

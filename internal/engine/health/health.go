@@ -61,7 +61,7 @@ func Components(ctx context.Context, s *survey.Survey) []Component {
 		switch {
 		case verdict.Pending:
 			c.Pending, c.Remarks = c.Pending+1, append(c.Remarks, Finding{entry.ID, "pending: it " + verdict.Why})
-		case !verdict.Ready && l != nil && entry.GroupKind() == object.Certificate:
+		case !verdict.Ready && l != nil && ready.IsCertificate(entry.GroupKind()):
 			// One that a pod needs shows up as that pod's problem, and a public one can take an hour.
 			c.Remarks = append(c.Remarks, Finding{entry.ID, verdict.Why})
 		case !verdict.Ready:

@@ -7,6 +7,7 @@ import (
 	"github.com/fluxcd/cli-utils/pkg/kstatus/status"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/kfctl/kfctl/internal/kube"
@@ -69,4 +70,10 @@ func HasReport(l *kube.Live) bool {
 		return !service(kube.As[corev1.Service](l)).Pending
 	}
 	return len(conditionsOf(l)) > 0
+}
+
+// IsCertificate reports whether a kind asks for a certificate. That can take an hour, or an issuer that is not there,
+// so one is awaited only if something needs it.
+func IsCertificate(kind schema.GroupKind) bool {
+	return IsCustom(kind) && strings.HasSuffix(kind.Kind, "Certificate")
 }

@@ -2,6 +2,7 @@ package remove
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -121,4 +122,28 @@ func unconverted(
 		versions = append(versions, v)
 	}
 	return storage, versions
+}
+
+// checkRewritable fails for a kind whose objects would lose fields in any write, even to their metadata.
+func (e *execution) checkRewritable(ctx context.Context, r kube.Resource) error {
+	id := object.NewID(object.CRD, "", r.Plural+"."+r.Group)
+	crd, err := kube.GetAs[apiextensionsv1.CustomResourceDefinition](ctx, e.client, kube.CRDs, id)
+	if crd != nil && storesUnconvertible(crd) {
+		return errors.New("some may be stored in an earlier version, and with no conversion a write would drop their fields")
+	}
+	return err
+}
+
+// storesUnconvertible reports whether a CRD with no webhook may hold objects of another schema than it now stores.
+func storesUnconvertible(crd *apiextensionsv1.CustomResourceDefinition) bool {
+	var schemas []*apiextensionsv1.CustomResourceValidation
+	for _, v := range crd.Spec.Versions {
+		if v.Storage || slices.Contains(crd.Status.StoredVersions, v.Name) {
+			schemas = append(schemas, v.Schema)
+		}
+	}
+	_, converts := conversionService(crd)
+	return !converts && slices.ContainsFunc(schemas, func(s *apiextensionsv1.CustomResourceValidation) bool {
+		return !equality.Semantic.DeepEqual(s, schemas[0])
+	})
 }

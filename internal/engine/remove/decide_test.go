@@ -145,4 +145,10 @@ func TestVersionsThatAreServedWithoutConversion(t *testing.T) {
 	if got != "storage true false true true" {
 		t.Errorf("got %s", got)
 	}
+	for stored, want := range map[string]bool{"storage": false, "alike": false, "earlier": true} {
+		crd.Status.StoredVersions = []string{stored, "storage"}
+		if storesUnconvertible(&crd) != want {
+			t.Errorf("with objects in %s, want %t", stored, want)
+		}
+	}
 }

@@ -74,6 +74,9 @@ func (e *execution) releaseKept(ctx context.Context, kinds []kube.Resource) {
 		held, _, err := e.client.List(ctx, kube.Query{Resource: r}, func(l *kube.Live) bool {
 			return slices.ContainsFunc(l.Finalizers, isOwn)
 		})
+		if _, isDetached := e.storedAs[r.GroupKind()]; err == nil && isDetached && len(held) > 0 {
+			err = e.checkRewritable(ctx, r)
+		}
 		if err == nil {
 			err = live.Each(ctx, held, func(ctx context.Context, l *kube.Live) error {
 				return e.dropFinalizers(ctx, r, l, isOwn)
