@@ -5,7 +5,8 @@ import "regexp"
 // manualPrelude has a file play the vault, and defines the words of outcomes. A line's output is in $out.
 const manualPrelude = `set -e -o pipefail
 vault() { if [ "$2" = put ]; then cat >vault; else cat vault; fi; }
-begin() { cat; cat "$app/app.yaml" >"$out.app" 2>/dev/null || true; cat "$app/.kfctl/credentials.yaml" >"$out.keys" 2>/dev/null || true; }
+save() { cat "$app/$1" >"$out.$2" 2>/dev/null || true; }
+begin() { cat; save app.yaml app; save .kfctl/credentials.yaml keys; }
 trap 'if [ $? != 0 ]; then echo "It printed:"; head -c 5000 "$out"; fi' EXIT
 fail() { echo "want $*"; exit 1; }
 k() { kfctl -C "$app" "$@"; }
@@ -34,7 +35,8 @@ var outcomes = []struct{ line, check string }{
 	{`^kfctl status$`, `says "is healthy"`},
 	{`^kfctl status -o json`, `says '"healthy": true'`},
 	{`^kfctl doctor`, `says "Found nothing"`},
-	{`^kfctl delete`, `says "Deleted [0-9]+ object|nothing to delete"; k status >"$$out" 2>&1 || true; says "not installed"`},
+	{`^kfctl delete`, `says "Deleted [0-9]+ object|nothing to delete"`},
+	{`^kfctl delete`, `k status >"$$out" 2>&1 || true; says "not installed"`},
 	{`^kfctl show`, `says 'apiVersion"?: '`},
 	{`^kfctl show.* --reveal`, `says "kind: Secret"; lacks "$$out" "<hidden>"`},
 	{`^kfctl show( --kube-version \S+)?$`, `lacks "$$out" "^apiVersion: extensions/v1beta1"`},

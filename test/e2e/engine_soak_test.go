@@ -6,5 +6,3 @@ import "testing"
 
 // Each life is killed in four stages, so this makes 200 kills.
 func TestSoakKills(t *testing.T) { killInEachStage(t, 50) }
-
-func TestSoakRandomEdits(t *testing.T) { holdPropertiesFor(t, 24, 15) }

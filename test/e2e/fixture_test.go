@@ -219,6 +219,14 @@ const (
 	rbacAPI   = "rbac.authorization.k8s.io/v1"
 )
 
+const (
+	profileAPI = "kubeflow.org/v1"
+	// profileCRD is foreign here: an app that had it would be the only one allowed in the cluster.
+	profileCRD = `{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: profiles.kubeflow.org},
+  spec: {group: kubeflow.org, scope: Cluster, names: {kind: Profile, plural: profiles},
+    versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]}}`
+)
+
 func widget(name, spec string) string {
 	return fmt.Sprintf(`{apiVersion: %s, kind: Widget, metadata: {name: %s, namespace: SITE}, spec: {%s}}`, widgetAPI, name, spec)
 }

@@ -1,0 +1,7 @@
+//go:build soak
+
+package oracle
+
+import "testing"
+
+func TestSoakOracle(t *testing.T) { judge(t, 10_000) }
