@@ -21,6 +21,8 @@ type Rule struct {
 	Keys    inventory.Keys
 	// PVCs are those that exist.
 	PVCs []object.ID
+	// Volumes lists, by Secret, the PersistentVolumes that name it.
+	Volumes map[object.ID][]object.ID
 }
 
 // IsMarked reports whether annotations declare their object to be data.
@@ -30,8 +32,8 @@ func IsMarked(annotations map[string]string) bool {
 
 // Why says why an object is data, and is empty if it is not. The live object may be nil.
 func (r *Rule) Why(id object.ID, l *kube.Live) string {
-	if pvcs := r.Unlocked(id); len(pvcs) > 0 {
-		return "it unlocks " + object.Enumerate(pvcs, 1)
+	if unlocked := append(r.Unlocked(id), r.Volumes[id]...); len(unlocked) > 0 {
+		return "it unlocks " + object.Enumerate(unlocked, 1)
 	}
 	switch {
 	case !r.isDataByItself(id, l):
@@ -44,7 +46,7 @@ func (r *Rule) Why(id object.ID, l *kube.Live) string {
 
 // MayBe reports whether an object is data, if the PVCs that it has unlocked exist.
 func (r *Rule) MayBe(id object.ID, l *kube.Live) bool {
-	return r.isDataByItself(id, l) || len(r.Keys.Of(id)) > 0
+	return r.isDataByItself(id, l) || len(r.Keys.Of(id))+len(r.Volumes[id]) > 0
 }
 
 // Unlocked lists the existing PVCs that a Secret has ever unlocked.
@@ -58,6 +60,16 @@ func (r *Rule) Unlocked(secret object.ID) (pvcs []object.ID) {
 	}
 	slices.SortFunc(pvcs, object.ID.Compare)
 	return slices.Compact(pvcs)
+}
+
+// KeysRead narrows the keys of a Secret down to those that a workload has ever read while it had the PVC.
+func (r *Rule) KeysRead(secret, pvc object.ID, dataKeys []string) []string {
+	keys := r.Keys.Of(secret)
+	return slices.DeleteFunc(slices.Clone(dataKeys), func(dataKey string) bool {
+		return !slices.ContainsFunc(keys, func(key inventory.Key) bool {
+			return key.Fits(pvc) && (key.DataKey == "" || key.DataKey == dataKey)
+		})
+	})
 }
 
 // SetPVCs takes the PVCs that exist from a list of objects.

@@ -1,6 +1,7 @@
 package data
 
 import (
+	"strings"
 	"testing"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -72,6 +73,37 @@ func TestWhatIsData(t *testing.T) {
 	} {
 		if got := rule.Why(c.l.ID, c.l); got != c.want {
 			t.Errorf("row %d, %s: got %q, want %q", i, c.l.ID, got, c.want)
+		}
+	}
+}
+
+func TestOnlyKeysThatWereReadCount(t *testing.T) {
+	rule := Rule{Keys: inventory.Keys{
+		{Namespace: "ml", Secret: "s", DataKey: "old", PVC: "disk"}: true,
+		{Namespace: "ml", Secret: "s", DataKey: "new", PVC: "disk"}: true,
+		{Namespace: "ml", Secret: "s", PVC: "whole"}:                true,
+	}}
+	for pvc, want := range map[string]string{"disk": "new old", "whole": "new old user", "another": ""} {
+		got := rule.KeysRead(object.NewID(object.Secret, "ml", "s"), object.NewID(object.Claim, "ml", pvc),
+			[]string{"new", "old", "user"})
+		if strings.Join(got, " ") != want {
+			t.Errorf("%s: got %q, want %q", pvc, got, want)
+		}
+	}
+}
+
+func TestSecretsThatVolumesName(t *testing.T) {
+	for spec, isData := range map[string]bool{
+		`"csi": {"nodeStageSecretRef": {"name": "key", "namespace": "ml"}}`:        true,
+		`"csi": {"nodeStageSecretRef": {"name": "key", "namespace": "other"}}`:     false,
+		`"iscsi": {"secretRef": {"name": "key"}}, "claimRef": {"namespace": "ml"}`: true,
+		`"azureFile": {"secretName": "key", "secretNamespace": "ml"}`:              true,
+		`"csi": {}`: false,
+	} {
+		var rule Rule
+		rule.SetVolumes([]*kube.Live{{ID: object.NewID(object.Volume, "", "v"), Raw: []byte(`{"spec": {` + spec + `}}`)}})
+		if why := rule.Why(object.NewID(object.Secret, "ml", "key"), nil); (why != "") != isData {
+			t.Errorf("%s: got %q", spec, why)
 		}
 	}
 }

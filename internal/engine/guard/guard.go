@@ -28,7 +28,7 @@ func Check(ctx context.Context, p *plan.Draft) (faults fault.List, _ error) {
 		return faults, nil
 	}
 	faults.Add(p.Pending().CheckRoom())
-	faults = append(faults, emptyComponents(p.Plan)...)
+	faults = slices.Concat(faults, emptyComponents(p.Plan), reclaims(p.Plan))
 	g := &guard{Draft: p}
 	checks := []func(context.Context) (fault.List, error){g.scaleDowns, g.storageAndPasswords, g.secretEdits}
 	for _, check := range checks {
@@ -71,10 +71,33 @@ func emptyComponents(p *plan.Plan) (faults fault.List) {
 	return faults
 }
 
+// reclaims refuses to have Kubernetes erase a volume that it would have retained. That is at once if its PVC is gone.
+func reclaims(p *plan.Plan) (faults fault.List) {
+	const field, retain = "persistentVolumeReclaimPolicy", "Retain"
+	for _, step := range p.Writes() {
+		id := step.Entry.ID
+		if id.GroupKind() != object.Volume || step.Action != plan.Update || step.Live == nil || p.Accepts(id) {
+			continue
+		}
+		policy, _ := step.Object.Field("spec", field).(string)
+		if step.Live.Object().Field("spec", field) == retain && policy != "" && policy != retain {
+			faults.Add(fault.New(step.Object.Where(),
+				"its reclaim policy would go from Retain to %s, so Kubernetes erases it as soon as its PVC is gone",
+				policy).
+				WithCure("set %s: Retain in the app to keep the data, or go on with %s", field, acceptFlag(id)))
+		}
+	}
+	return faults
+}
+
 // scaleDowns refuses to have Kubernetes delete the PVCs of the pods that a StatefulSet loses.
 func (g *guard) scaleDowns(ctx context.Context) (faults fault.List, _ error) {
-	for _, step := range g.Steps {
-		pvcs := slices.DeleteFunc(step.ScaledAway(), g.Accepts)
+	scaleDowns, err := g.ScaleDowns(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for _, scaleDown := range scaleDowns {
+		pvcs := slices.DeleteFunc(scaleDown.PVCs, g.Accepts)
 		if len(pvcs) == 0 {
 			continue
 		}
@@ -84,7 +107,7 @@ func (g *guard) scaleDowns(ctx context.Context) (faults fault.List, _ error) {
 		}
 		pvcs = slices.DeleteFunc(pvcs, func(pvc object.ID) bool { return !slices.Contains(rule.PVCs, pvc) })
 		if len(pvcs) > 0 {
-			faults.Add(fault.New(step.Object.Where(),
+			faults.Add(fault.New(scaleDown.Where,
 				"it has whenScaled: Delete, so with fewer pods Kubernetes deletes %s",
 				object.Enumerate(pvcs, 3)).
 				WithCure("set whenScaled: Retain to keep the data, or give it up with %s", acceptFlag(pvcs...)))

@@ -1,8 +1,8 @@
 package guard
 
 import (
+	"context"
 	"fmt"
-	"slices"
 	"strings"
 	"testing"
 
@@ -132,41 +132,79 @@ func reading(t *testing.T, variables string) workload {
 		"template: {spec: {containers: [{"+variables+"}], volumes: [{"+onPVC("disk")+"}]}}")
 }
 
-func TestOnlyKeysThatAreReadCount(t *testing.T) {
-	for variables, want := range map[string]string{
-		"env: [{valueFrom: {secretKeyRef: {name: s, key: password}}}]": "password",
-		"envFrom: [{secretRef: {name: s}}]":                            "password user",
-		"envFrom: [{secretRef: {name: another}}]":                      "password user",
+func TestSwappedSecrets(t *testing.T) {
+	content := func(password string) corev1.Secret {
+		return corev1.Secret{Data: map[string][]byte{"PW": []byte(password), "one": []byte("1"), "two": []byte("2")}}
+	}
+	read := func(_ context.Context, id object.ID) (corev1.Secret, error) {
+		return secrets{"a": content("1"), "copy": content("1"), "b": content("2")}[id.Name], nil
+	}
+	all := func(name string) string { return "envFrom: [{secretRef: {name: " + name + "}}]" }
+	one := func(name, key string) string {
+		return "env: [{name: PW, valueFrom: {secretKeyRef: {name: " + name + ", key: " + key + "}}}]"
+	}
+	for _, c := range []struct{ before, after, want string }{
+		{all("a"), all("a"), ""},
+		{all("a"), all("copy"), ""},
+		{all("a"), all("b"), "b"},
+		{all("a"), one("a", "one"), ""},
+		{all("a"), one("a", "two"), "a"},
+		{one("a", "one"), one("b", "one"), ""},
+		{one("a", "one"), one("b", "two"), "b"},
+		{one("a", "one"), one("a", "two"), "a"},
+		{one("a", "two"), one("b", "PW"), ""},
+		{one("a", "one"), all("b"), "b"},
+		{one("missing", "one"), one("b", "two"), ""},
 	} {
-		got := keysRead([]workload{reading(t, variables)}, object.NewID(object.Secret, "ml", "s"),
-			[]string{"password", "user"})
-		if strings.Join(got, " ") != want {
-			t.Errorf("%s: got %q, want %q", variables, got, want)
+		h, got := handover{from: reading(t, c.before), to: reading(t, c.after)}, ""
+		before, _ := secretsOf(t.Context(), h.from, read)
+		after, _ := secretsOf(t.Context(), h.to, read)
+		for _, s := range h.swaps(before, after) {
+			got = s.to.Name
+		}
+		if got != c.want {
+			t.Errorf("%+v: got %q", c, got)
 		}
 	}
 }
 
-func TestSwappedSecrets(t *testing.T) {
-	const disk = "disk"
+// goneFrom is the record of a workload that had the PVC "disk" at /data.
+func goneFrom(name string, wasCurrent bool) goneReader {
+	return goneReader{inventory.Reader{
+		ID:     object.NewID(object.Deployment, "ml", name),
+		Mounts: []inventory.Mount{{PVC: "disk", Image: "pg", Path: "/data"}},
+	}, wasCurrent}
+}
+
+func TestWorkloadsThatOnlyTheInventoryKnows(t *testing.T) {
+	disk := object.NewID(object.Claim, "ml", "disk")
+	deploy := func(name, image, source string) workload {
+		return elsewhere(created(parse(t, "Deployment", name, pod(image, "{name: d, mountPath: /data}", source))))
+	}
+	db, removed := []goneReader{goneFrom("db", true)}, []goneReader{goneFrom("db", false)}
 	for _, c := range []struct {
-		before, after, pvc string
-		want               []string
+		name                string
+		gone                []goneReader
+		after               []workload
+		leaves, handoversTo string
 	}{
-		{"a", "b", disk, []string{"a b"}},
-		{"a", "a", disk, nil},
-		{"a", "b", "another", nil},
+		{"back as it was", db, []workload{deploy("db", "pg", onPVC("disk"))}, "", "db"},
+		{"renamed on the same PVC", db, []workload{deploy("main", "pg", onPVC("disk"))}, "", "main"},
+		{"back with emptyDir", removed, []workload{deploy("db", "pg", "emptyDir: {}")}, "db", ""},
+		{"renamed with its PVC", db, []workload{deploy("main", "pg:2", onPVC("new"))}, "main", ""},
+		{"the same, long after a removal", removed, []workload{deploy("main", "pg", onPVC("new"))}, "", ""},
+		{"another program", db, []workload{deploy("s3", "minio", onPVC("new"))}, "", ""},
+		{"the same program on its own data", db, []workload{deploy("main", "pg", onPVC("own"))}, "", ""},
+		{"two that share the PVC", []goneReader{goneFrom("db", true), goneFrom("web", true)},
+			[]workload{deploy("db", "pg", onPVC("disk")), deploy("web", "pg", onPVC("disk"))}, "", "db web"},
 	} {
-		reads := func(name string) []workload {
-			return []workload{reading(t, "envFrom: [{secretRef: {name: "+name+"}}, {secretRef: {name: both}}]")}
+		change := change{gone: c.gone, after: c.after, pvcs: []object.ID{disk, object.NewID(object.Claim, "ml", "own")}}
+		var names []string
+		for _, h := range change.handovers() {
+			names = append(names, h.to.Name)
 		}
-		swapped := change{before: reads(c.before), after: reads(c.after),
-			pvcs: []object.ID{object.NewID(object.Claim, "ml", c.pvc)}}
-		var got []string
-		for _, s := range swapped.swaps() {
-			got = append(got, s.from.Name+" "+s.to.Name)
-		}
-		if !slices.Equal(got, c.want) {
-			t.Errorf("%+v: got %q", c, got)
+		if got, _ := change.leaves(disk); got.Name != c.leaves || strings.Join(names, " ") != c.handoversTo {
+			t.Errorf("%s: %q leaves it, and it goes to %q", c.name, got.Name, names)
 		}
 	}
 }

@@ -34,6 +34,15 @@ func (g *guard) secretEdits(ctx context.Context) (faults fault.List, _ error) {
 		if err != nil {
 			return nil, err
 		}
+		if rule.Volumes == nil {
+			if err := g.Survey.LoadOthersKeys(ctx, rule); err != nil {
+				return nil, err
+			}
+		}
+		if volumes := rule.Volumes[id]; len(volumes) > 0 {
+			faults.Add(lockedOut(step.Object.Where(), id, changed, volumes[0]))
+			continue
+		}
 		if !slices.ContainsFunc(rule.PVCs, func(pvc object.ID) bool { return pvc.Namespace == id.Namespace }) {
 			continue
 		}
@@ -54,73 +63,13 @@ func (g *guard) secretEdits(ctx context.Context) (faults fault.List, _ error) {
 		}
 		for _, pvc := range rule.Unlocked(id) {
 			isGivenUp := g.Accepts(pvc) && len(using(after, pvc)) == 0
-			if keys := keysRead(using(readers, pvc), id, changed); len(keys) > 0 && !isGivenUp {
+			if keys := rule.KeysRead(id, pvc, changed); len(keys) > 0 && !isGivenUp {
 				faults.Add(lockedOut(step.Object.Where(), id, keys, pvc))
 				break
 			}
 		}
 	}
 	return faults, nil
-}
-
-// secretSwaps refuses to give a workload the same key from another Secret with another value.
-// That is how a change looks where a Secret's name has a hash of its content.
-func (g *guard) secretSwaps(ctx context.Context, c change) (faults fault.List, _ error) {
-	for _, s := range c.swaps() {
-		if g.Accepts(s.from) || g.Accepts(s.to) {
-			continue
-		}
-		from, err := g.liveSecret(ctx, s.from)
-		if err != nil {
-			return nil, err
-		}
-		var to corev1.Secret
-		if step := g.Step(s.to); step != nil {
-			to = renderedSecret(step)
-		} else if to, err = g.liveSecret(ctx, s.to); err != nil {
-			return nil, err
-		}
-		from.ManagedFields = nil
-		if keys := keysRead([]workload{s.reader}, s.from, changedKeys(from, to, false)); len(keys) > 0 {
-			faults.Add(lockedOut(s.to.String()+", in place of "+s.from.Name, s.to, keys, s.pvc))
-		}
-	}
-	return faults, nil
-}
-
-// swap is a Secret that the reader of a PVC lets go of, and one that is new to whoever has that PVC afterwards.
-type swap struct {
-	from, to, pvc object.ID
-	reader        workload
-}
-
-func (c change) swaps() (swaps []swap) {
-	onlyIn := func(w, other workload) (ids []object.ID) {
-		for _, need := range w.needs {
-			if need.GroupKind() == object.Secret && need.Via != object.ViaPullSecret && !other.uses(need.ID) {
-				ids = append(ids, need.ID)
-			}
-		}
-		return ids
-	}
-	seen := map[[2]object.ID]bool{}
-	for _, old := range c.before {
-		for _, w := range c.after {
-			at := slices.IndexFunc(c.pvcs, func(pvc object.ID) bool { return old.uses(pvc) && w.uses(pvc) })
-			if at < 0 || w.ID != old.ID && !w.isNew {
-				continue
-			}
-			for _, from := range onlyIn(old, w) {
-				for _, to := range onlyIn(w, old) {
-					if !seen[[2]object.ID{from, to}] {
-						seen[[2]object.ID{from, to}] = true
-						swaps = append(swaps, swap{from, to, c.pvcs[at], old})
-					}
-				}
-			}
-		}
-	}
-	return swaps
 }
 
 func lockedOut(where string, secret object.ID, keys []string, pvc object.ID) *fault.Fault {
@@ -165,20 +114,4 @@ func isOurs(entries []metav1.ManagedFieldsEntry, key string) bool {
 		text, _ := json.Marshal(entry.FieldsV1)
 		return entry.Manager == kube.Manager && json.Unmarshal(text, &owned) == nil && owned.Data["f:"+key] != nil
 	})
-}
-
-// keysRead narrows keys down to those that the readers take from a Secret. If none reads it any longer, any may matter.
-func keysRead(readers []workload, secret object.ID, keys []string) []string {
-	read := map[string]bool{}
-	for _, w := range readers {
-		for _, need := range w.needs {
-			if need.ID == secret {
-				read[need.Key] = true
-			}
-		}
-	}
-	if len(read) == 0 || read[""] {
-		return keys
-	}
-	return slices.DeleteFunc(slices.Clone(keys), func(key string) bool { return !read[key] })
 }

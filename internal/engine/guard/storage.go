@@ -2,6 +2,7 @@ package guard
 
 import (
 	"context"
+	"maps"
 	"slices"
 
 	"github.com/kfctl/kfctl/internal/engine/inventory"
@@ -21,8 +22,16 @@ type change struct {
 	pvcs []object.ID
 	// orphans are the recorded PVCs that no rendered workload has. Their workloads may be gone from the cluster.
 	orphans []inventory.Entry
+	// gone are the workloads with PVCs that only the inventory still knows.
+	gone []goneReader
 	// deleted is set if the app is being installed again after a delete.
 	deleted bool
+}
+
+type goneReader struct {
+	inventory.Reader
+	// wasCurrent is set unless an apply has pruned it.
+	wasCurrent bool
 }
 
 func (g *guard) change() (c change) {
@@ -51,6 +60,12 @@ func (g *guard) change() (c change) {
 		return c
 	}
 	c.deleted = g.Inventory.Deleting || !g.Inventory.Installed()
+	for _, id := range slices.SortedFunc(maps.Keys(g.Inventory.Readers), object.ID.Compare) {
+		if g.Survey.Find(id) == nil {
+			_, isRecorded := g.Inventory.Entries[id]
+			c.gone = append(c.gone, goneReader{g.Inventory.Readers[id], isRecorded || c.deleted})
+		}
+	}
 	for id, entry := range g.Inventory.Entries {
 		mayHaveData := entry.MountedBy != "" || c.deleted && g.Step(id) == nil
 		if id.GroupKind() == object.Claim && mayHaveData && len(using(c.after, id)) == 0 {
@@ -63,7 +78,7 @@ func (g *guard) change() (c change) {
 // storageAndPasswords refuses to start a workload on other storage than it had, or on its own with another password.
 func (g *guard) storageAndPasswords(ctx context.Context) (faults fault.List, _ error) {
 	c := g.change()
-	if len(c.before)+len(c.orphans) == 0 {
+	if len(c.before)+len(c.orphans)+len(c.gone) == 0 {
 		return nil, nil
 	}
 	rule, err := g.rule(ctx)
@@ -87,22 +102,41 @@ func (g *guard) storageAndPasswords(ctx context.Context) (faults fault.List, _ e
 func (c change) leaves(pvc object.ID) (successor object.ID, found bool) {
 	before := using(c.before, pvc)
 	orphan := slices.IndexFunc(c.orphans, func(entry inventory.Entry) bool { return entry.ID == pvc })
-	if len(before) == 0 && orphan < 0 {
+	gone := slices.DeleteFunc(slices.Clone(c.gone), func(old goneReader) bool { return len(old.MountsOf(pvc)) == 0 })
+	if len(before)+len(gone) == 0 && orphan < 0 {
 		return object.ID{}, false
 	}
 	isUsed := len(using(c.after, pvc)) > 0
 	for _, w := range c.after {
 		for _, old := range before {
-			stays := slices.ContainsFunc(c.after, func(other workload) bool { return other.ID == old.ID })
-			if w.ID == old.ID && loses(old, w, pvc, isUsed) || !stays && !isUsed && c.replaces(old, w, pvc) {
+			if w.ID == old.ID && loses(old, w, pvc, isUsed) || !c.renders(old.ID) && !isUsed && c.replaces(old, w, pvc) {
 				return w.ID, true
 			}
 		}
 		if orphan >= 0 && c.succeeds(c.orphans[orphan], w) {
 			return w.ID, true
 		}
+		if !isUsed && slices.ContainsFunc(gone, func(old goneReader) bool { return c.resumes(old, w, pvc) }) {
+			return w.ID, true
+		}
 	}
 	return object.ID{}, false
+}
+
+func (c change) renders(id object.ID) bool {
+	return slices.ContainsFunc(c.after, func(w workload) bool { return w.ID == id })
+}
+
+// resumes reports whether w is new, and is old come back, or runs the same program on no data where old had the PVC.
+func (c change) resumes(old goneReader, w workload, pvc object.ID) bool {
+	if !w.isNew || w.Namespace != old.Namespace {
+		return false
+	}
+	sameProgramAndPath := slices.ContainsFunc(old.MountsOf(pvc), func(m inventory.Mount) bool {
+		return w.runsOn(m.Image, m.Path)
+	})
+	isLike := w.Name == old.Name || sameProgramAndPath && !slices.ContainsFunc(c.pvcs, w.uses)
+	return w.ID == old.ID || isLike && old.wasCurrent && !c.renders(old.ID)
 }
 
 // succeeds reports whether w is new, and is the workload that had a PVC or by all signs takes its place.
@@ -134,9 +168,7 @@ func (c change) replaces(old, w workload, pvc object.ID) bool {
 		return false
 	}
 	sameProgramAndPath := slices.ContainsFunc(old.mountsOf(pvc), func(m mount) bool {
-		return slices.ContainsFunc(w.mounts(), func(other mount) bool {
-			return other.image == m.image && other.MountPath == m.MountPath
-		})
+		return w.runsOn(m.image, m.MountPath)
 	})
 	return w.Name == old.Name || sameProgramAndPath || w.component == old.component && w.startsEmpty(c.pvcs)
 }

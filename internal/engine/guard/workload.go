@@ -1,7 +1,6 @@
 package guard
 
 import (
-	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -21,11 +20,35 @@ type workload struct {
 	needs        []object.Need
 	firstOrdinal int64
 	pod          corev1.PodSpec
+	inputs       []inventory.Input
 }
 
 func newWorkload(o *object.Object, component string) workload {
 	first, _ := inventory.Ordinals(o)
-	return workload{ID: o.ID(), component: component, needs: o.Needs(), firstOrdinal: first, pod: o.PodTemplate().Spec}
+	return workload{
+		ID: o.ID(), component: component, needs: o.Needs(), firstOrdinal: first, pod: o.PodTemplate().Spec,
+		inputs: inventory.NewReader(o).Inputs,
+	}
+}
+
+// recalled has the needs and inputs of a workload that only the inventory still knows.
+func recalled(r inventory.Reader) workload {
+	w := workload{ID: r.ID, inputs: r.Inputs}
+	for _, m := range r.Mounts {
+		need := object.Need{ID: object.NewID(object.Claim, r.Namespace, m.PVC), Via: object.ViaVolume}
+		if m.Template {
+			need.Via = object.ViaTemplate
+		}
+		w.needs = append(w.needs, need)
+	}
+	for _, input := range r.Inputs {
+		w.needs = append(w.needs, object.Need{ID: w.secretID(input), Key: input.DataKey})
+	}
+	return w
+}
+
+func (w workload) secretID(input inventory.Input) object.ID {
+	return object.NewID(object.Secret, w.Namespace, input.Secret)
 }
 
 func isPVC(need object.Need) bool { return need.GroupKind() == object.Claim }
@@ -54,8 +77,7 @@ type mount struct {
 
 func (w workload) mounts() (mounts []mount) {
 	for _, c := range slices.Concat(w.pod.InitContainers, w.pod.Containers) {
-		image, _, _ := strings.Cut(path.Base(c.Image), "@")
-		image, _, _ = strings.Cut(image, ":")
+		image := inventory.ImageName(c.Image)
 		for _, m := range c.VolumeMounts {
 			mounts = append(mounts, mount{m, image})
 		}
@@ -64,6 +86,11 @@ func (w workload) mounts() (mounts []mount) {
 		}
 	}
 	return mounts
+}
+
+// runsOn reports whether a container of that image has a volume at the path.
+func (w workload) runsOn(image, path string) bool {
+	return slices.ContainsFunc(w.mounts(), func(m mount) bool { return m.image == image && m.MountPath == path })
 }
 
 // mountsOf lists where the containers have a PVC.

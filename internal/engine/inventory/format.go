@@ -8,6 +8,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -36,6 +38,7 @@ type stored struct {
 	Deleting      bool          `json:"deleting,omitempty"`
 	Objects       []storedEntry `json:"objects"`
 	Keys          []Key         `json:"keys,omitempty"`
+	Readers       []Reader      `json:"readers,omitempty"`
 }
 
 type storedEntry struct {
@@ -51,6 +54,7 @@ func (inv *Inventory) encode(limit int) ([]byte, error) {
 	s := stored{
 		Version: formatVersion, Name: inv.Name, Release: inv.Release, UpgradingFrom: inv.UpgradingFrom,
 		Deleting: inv.Deleting, Keys: inv.Keys.sorted(),
+		Readers: slices.SortedFunc(maps.Values(inv.Readers), func(a, b Reader) int { return a.Compare(b.ID) }),
 	}
 	for _, entry := range inv.Sorted() {
 		s.Objects = append(s.Objects, storedEntry{Entry: entry})
@@ -123,7 +127,7 @@ func Decode(packed []byte) (*Inventory, error) {
 	}
 	inv := &Inventory{
 		Name: s.Name, Release: s.Release, UpgradingFrom: s.UpgradingFrom, Deleting: s.Deleting,
-		Entries: make(map[object.ID]Entry, len(s.Objects)), Keys: Keys{},
+		Entries: make(map[object.ID]Entry, len(s.Objects)), Keys: Keys{}, Readers: map[object.ID]Reader{},
 	}
 	for _, each := range s.Objects {
 		if each.Kind == "" || each.Name == "" {
@@ -133,6 +137,9 @@ func Decode(packed []byte) (*Inventory, error) {
 	}
 	for _, key := range s.Keys {
 		inv.Keys[key] = true
+	}
+	for _, reader := range s.Readers {
+		inv.Readers[reader.ID] = reader
 	}
 	return inv, nil
 }

@@ -73,6 +73,8 @@ type Inventory struct {
 	Entries  map[object.ID]Entry
 	// Keys outlast the workloads that they were learnt from.
 	Keys Keys
+	// Readers are the workloads that have, or last had, PVCs. A clone shares their slices.
+	Readers map[object.ID]Reader
 	// Rebuilt is set if the cluster has no inventory, and this one was made from the objects' labels. It is not stored.
 	Rebuilt bool
 }
@@ -86,17 +88,19 @@ func (inv *Inventory) Sorted() []Entry {
 func (inv *Inventory) Clone() *Inventory {
 	clone := &Inventory{
 		Name: inv.Name, Release: inv.Release, UpgradingFrom: inv.UpgradingFrom, Deleting: inv.Deleting,
-		Entries: map[object.ID]Entry{}, Keys: Keys{},
+		Entries: map[object.ID]Entry{}, Keys: Keys{}, Readers: map[object.ID]Reader{},
 	}
 	maps.Copy(clone.Entries, inv.Entries)
 	maps.Copy(clone.Keys, inv.Keys)
+	maps.Copy(clone.Readers, inv.Readers)
 	return clone
 }
 
 // Equal reports whether both would be stored alike.
 func (inv *Inventory) Equal(other *Inventory) bool {
 	return inv.Name == other.Name && inv.Release == other.Release && inv.UpgradingFrom == other.UpgradingFrom &&
-		inv.Deleting == other.Deleting && maps.Equal(inv.Entries, other.Entries) && maps.Equal(inv.Keys, other.Keys)
+		inv.Deleting == other.Deleting && maps.Equal(inv.Entries, other.Entries) &&
+		maps.Equal(inv.Keys, other.Keys) && maps.EqualFunc(inv.Readers, other.Readers, Reader.equal)
 }
 
 // Installed reports whether the app has more in the cluster than what was kept.

@@ -12,6 +12,8 @@ import (
 type Key struct {
 	Namespace string `json:"namespace"`
 	Secret    string `json:"secret"`
+	// DataKey is the key of the Secret that was read. It is empty for all of them.
+	DataKey string `json:"dataKey,omitempty"`
 	// PVC is empty if it is not known which one of the namespace that was.
 	PVC string `json:"pvc,omitempty"`
 	// Template is set if PVC lacks the ordinal of a StatefulSet's pod.
@@ -41,7 +43,7 @@ func (keys Keys) Learn(needs []object.Need) {
 		}
 		for _, secret := range needs {
 			if secret.GroupKind() == object.Secret && secret.Via != object.ViaPullSecret {
-				keys[Key{secret.Namespace, secret.Name, pvc.Name, pvc.Via == object.ViaTemplate}] = true
+				keys[Key{secret.Namespace, secret.Name, secret.Key, pvc.Name, pvc.Via == object.ViaTemplate}] = true
 			}
 		}
 	}
@@ -62,6 +64,6 @@ func (keys Keys) Of(secret object.ID) (found []Key) {
 
 func (keys Keys) sorted() []Key {
 	return slices.SortedFunc(maps.Keys(keys), func(a, b Key) int {
-		return cmp.Or(a.SecretID().Compare(b.SecretID()), cmp.Compare(a.PVC, b.PVC))
+		return cmp.Or(a.SecretID().Compare(b.SecretID()), cmp.Compare(a.PVC, b.PVC), cmp.Compare(a.DataKey, b.DataKey))
 	})
 }

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -63,6 +64,24 @@ func Open(ctx context.Context, client *kube.Client, appID string) (*Store, error
 }
 
 func payload(record *kube.Live) []byte { return kube.As[corev1.ConfigMap](record).BinaryData[dataKey] }
+
+// OthersKeys returns the keys that the other apps in the cluster have recorded, as far as those can be read.
+func (s *Store) OthersKeys(ctx context.Context) (Keys, error) {
+	q := kube.Query{Resource: kube.ConfigMaps, Namespace: home, Labels: labelKey, Full: true}
+	records, _, err := s.client.List(ctx, q, func(l *kube.Live) bool { return l.ID != s.id })
+	if err != nil && !apierrors.IsForbidden(err) {
+		return nil, fmt.Errorf("cannot read the inventories of other apps: %w", err)
+	}
+	keys := Keys{}
+	for _, record := range records {
+		if other, err := Decode(payload(record)); err == nil {
+			maps.Copy(keys, other.Keys)
+		}
+	}
+	// What an app has only guessed is about its own Secrets.
+	maps.DeleteFunc(keys, func(key Key, _ bool) bool { return key.PVC == "" })
+	return keys, nil
+}
 
 // Exists reports whether the cluster holds an inventory of the app.
 func (s *Store) Exists() bool { return s.record != nil }

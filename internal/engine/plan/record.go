@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/kfctl/kfctl/internal/engine/data"
-	"github.com/kfctl/kfctl/internal/engine/fields"
 	"github.com/kfctl/kfctl/internal/engine/inventory"
 	"github.com/kfctl/kfctl/internal/engine/policy"
 	"github.com/kfctl/kfctl/internal/engine/remove"
@@ -73,36 +72,6 @@ func (p *Plan) Accepts(id object.ID) bool {
 	return slices.Contains(p.Accept, id.Name) || slices.Contains(p.Accept, id.Namespace+"/"+id.Name)
 }
 
-// ScaledAway lists the PVCs that Kubernetes deletes when the step scales a StatefulSet down. Some may not exist.
-func (s *Step) ScaledAway() []object.ID {
-	if s.Entry.GroupKind() != object.StatefulSet || s.Action != Update || s.Live == nil {
-		return nil
-	}
-	before := s.Live.Object()
-	// after returns the object that shows what a field will be.
-	after := func(path string) *object.Object {
-		changes := func(c fields.Change) bool { return strings.HasPrefix(path, c.Path) }
-		if slices.ContainsFunc(s.Fields, changes) {
-			return s.Object
-		}
-		return before
-	}
-	const retention = "persistentVolumeClaimRetentionPolicy"
-	if after("spec."+retention+".whenScaled").Field("spec", retention, "whenScaled") != "Delete" {
-		return nil
-	}
-	first, _ := inventory.Ordinals(after("spec.ordinals.start"))
-	_, count := inventory.Ordinals(after("spec.replicas"))
-	var pvcs []object.ID
-	oldFirst, oldCount := inventory.Ordinals(before)
-	for ordinal := oldFirst; ordinal < oldFirst+oldCount; ordinal++ {
-		if ordinal < first || ordinal >= first+count {
-			pvcs = append(pvcs, inventory.TemplatePVCs(before, ordinal, 1)...)
-		}
-	}
-	return pvcs
-}
-
 // decideRemoval plans the prune.
 func (p *Draft) decideRemoval(ctx context.Context) error {
 	if p.Malformed {
@@ -113,7 +82,16 @@ func (p *Draft) decideRemoval(ctx context.Context) error {
 		Policy: p.Policy, Workloads: p.Workloads(), Staying: slices.SortedFunc(maps.Keys(entries), object.ID.Compare),
 	}
 	for _, step := range p.Steps {
-		for _, pvc := range step.ScaledAway() {
+		if step.Action == Update || step.Action == Replace {
+			request.Changing = append(request.Changing, step.Entry.ID)
+		}
+	}
+	scaleDowns, err := p.ScaleDowns(ctx)
+	if err != nil {
+		return err
+	}
+	for _, scaleDown := range scaleDowns {
+		for _, pvc := range scaleDown.PVCs {
 			if p.Accepts(pvc) {
 				request.GivenUp = append(request.GivenUp, pvc)
 			}
@@ -141,7 +119,6 @@ func (p *Draft) decideRemoval(ctx context.Context) error {
 			request.Leaving = append(request.Leaving, entry)
 		}
 	}
-	var err error
 	p.Removal, err = remove.Decide(ctx, p.Survey, request)
 	return err
 }
@@ -177,7 +154,6 @@ func (p *Plan) Pending() *inventory.Inventory {
 		}
 	}
 	p.Removal.RecordKeys(inv)
-	isPVC := func(need object.Need) bool { return need.GroupKind() == object.Claim }
 	for _, workload := range p.Workloads() {
 		needs := workload.Needs()
 		for _, need := range needs {
@@ -188,8 +164,33 @@ func (p *Plan) Pending() *inventory.Inventory {
 		}
 		inv.Keys.Learn(needs)
 	}
+	p.recordReaders(inv)
 	return inv
 }
+
+// recordReaders notes how the workloads use their PVCs. One that has left is remembered until another has its PVC,
+// or the user gives that up.
+func (p *Plan) recordReaders(inv *inventory.Inventory) {
+	var current []inventory.Reader
+	for _, workload := range p.Workloads() {
+		delete(inv.Readers, workload.ID())
+		// A Job may only fill a PVC, or back it up.
+		if workload.ID().Group != object.Job.Group && slices.ContainsFunc(workload.Needs(), isPVC) {
+			current = append(current, inventory.NewReader(workload))
+		}
+	}
+	maps.DeleteFunc(inv.Readers, func(_ object.ID, old inventory.Reader) bool {
+		return slices.ContainsFunc(current, old.SharesPVC) || slices.ContainsFunc(p.Accept, func(name string) bool {
+			pvc := object.NewID(object.Claim, old.Namespace, strings.TrimPrefix(name, old.Namespace+"/"))
+			return len(old.MountsOf(pvc)) > 0
+		})
+	})
+	for _, reader := range current {
+		inv.Readers[reader.ID] = reader
+	}
+}
+
+func isPVC(need object.Need) bool { return need.GroupKind() == object.Claim }
 
 // IsIdle reports whether applying the plan writes nothing, not even the inventory. Any other needs the Lease.
 func (p *Plan) IsIdle() bool {

@@ -30,6 +30,8 @@ type Request struct {
 	Leaving []inventory.Entry
 	// Staying are the objects that the app still has, whether or not they exist yet.
 	Staying []object.ID
+	// Changing are those among them that the run updates.
+	Changing []object.ID
 	// Workloads are those among them, as rendered.
 	Workloads []*object.Object
 	// DeleteData also removes data, and the tenants that users made.
@@ -71,6 +73,8 @@ type Plan struct {
 	request Request
 	// keys are the inventory's, and those that the workloads in the cluster show.
 	keys inventory.Keys
+	// witnessed are the keys that the cluster's workloads show where the run may end them. They may be for any Secret.
+	witnessed inventory.Keys
 	// dependents are custom objects that go along with a CRD or a tenant, and may have finalizers.
 	dependents []*Item
 	// passing are the objects that were found to go by themselves. That stays so once their owners have gone.
@@ -97,7 +101,7 @@ func newDecider(p *Plan, s *survey.Survey) *decider {
 
 // Decide reads what it must, and changes nothing.
 func Decide(ctx context.Context, s *survey.Survey, request Request) (*Plan, error) {
-	p := newDecider(&Plan{request: request}, s)
+	p := newDecider(&Plan{request: request, witnessed: inventory.Keys{}}, s)
 	items, err := p.locate(ctx)
 	if err != nil {
 		return nil, err
@@ -273,8 +277,13 @@ func (p *Plan) Record(inv *inventory.Inventory) {
 	p.RecordKeys(inv)
 }
 
-// RecordKeys writes into inv which PVCs the kept Secrets were found to unlock.
+// RecordKeys writes into inv which PVCs its Secrets were found to unlock.
 func (p *Plan) RecordKeys(inv *inventory.Inventory) {
+	for key := range p.witnessed {
+		if _, isOurs := inv.Entries[key.SecretID()]; isOurs {
+			inv.Keys[key] = true
+		}
+	}
 	for _, item := range p.Keep {
 		for _, key := range p.keys.Of(item.ID) {
 			inv.Keys[key] = true

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/kfctl/kfctl/internal/engine/fields"
 	"github.com/kfctl/kfctl/internal/engine/inventory"
 	"github.com/kfctl/kfctl/internal/kube"
 )
@@ -15,8 +14,7 @@ import (
 func (c *census) keepInUse(ctx context.Context, items []*Item) error {
 	var candidates []*Item
 	for _, item := range items {
-		isCustom := !fields.BuiltIn().IsGroupRegistered(item.Group) && !isContainer(item)
-		if !isGoing(item) || !isCustom || c.request.Policy.IsTenant(item.GroupKind()) {
+		if !isGoing(item) || !isCustom(item.ID) || c.request.Policy.IsTenant(item.GroupKind()) {
 			continue
 		}
 		// An earlier run has taken the finalizer off what it kept.

@@ -5,8 +5,10 @@ import (
 	"maps"
 	"slices"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/kfctl/kfctl/internal/engine/fields"
 	"github.com/kfctl/kfctl/internal/engine/inventory"
 	"github.com/kfctl/kfctl/internal/engine/policy"
 	"github.com/kfctl/kfctl/internal/kube"
@@ -50,19 +52,60 @@ func (p *decider) keepDataAndNeeds(ctx context.Context, items []*Item) (readers 
 		return nil, err
 	}
 	readers = append(readers, others...)
+	if err := judge(); err != nil {
+		return nil, err
+	}
+	if !slices.ContainsFunc(filter(items, isGoing), isOfKind(object.Secret)) {
+		return readers, nil
+	}
+	if err := p.Survey.LoadOthersKeys(ctx, p.rule); err != nil {
+		return nil, err
+	}
 	return readers, judge()
+}
+
+// unsettled returns the namespaces of the app's Secrets in which the run may end a workload that the app does not
+// render, by way of its owner. Afterwards nothing would show which PVCs that workload has unlocked with them.
+func (p *decider) unsettled(going []*Item) map[string]bool {
+	touched := map[string]bool{}
+	for _, id := range p.request.Changing {
+		touched[id.Namespace] = touched[id.Namespace] || isCustom(id)
+	}
+	for _, item := range going {
+		touched[item.Namespace] = touched[item.Namespace] || isCustom(item.ID) || object.IsWorkload(item.GroupKind())
+	}
+	namespaces := map[string]bool{}
+	for id := range p.Survey.Store.Current.Entries {
+		// An object without a namespace may own workloads in any.
+		if id.GroupKind() == object.Secret && (touched[id.Namespace] || touched[""]) {
+			namespaces[id.Namespace] = true
+		}
+	}
+	return namespaces
+}
+
+func isCustom(id object.ID) bool {
+	kind := id.GroupKind()
+	return !fields.BuiltIn().IsGroupRegistered(kind.Group) && kind != object.CRD && kind != object.APIService
+}
+
+// isOldRevision recognises a ReplicaSet that a controller, such as that of a Rollout, has scaled to no pods.
+func isOldRevision(l *kube.Live) bool {
+	return l.ID.Kind == "ReplicaSet" && metav1.GetControllerOfNoCopy(&l.ObjectMeta) != nil &&
+		l.Object().Field("spec", "replicas") == int64(0)
 }
 
 // readersOf finds the workloads in the cluster that need one of the items.
 func (p *decider) readersOf(ctx context.Context, items []*Item) (readers []reader, _ error) {
-	needable, namespaces := map[object.ID]bool{}, map[string]bool{}
+	unsettled := p.unsettled(items)
+	needable, namespaces := map[object.ID]bool{}, maps.Clone(unsettled)
 	for _, item := range items {
 		if kind := item.GroupKind(); kind == object.Secret || kind == object.ConfigMap ||
 			kind == object.ServiceAccount {
 			needable[item.ID], namespaces[item.Namespace] = true, true
 		}
 	}
-	if len(needable) == 0 {
+	if len(namespaces) == 0 {
 		return nil, nil
 	}
 	workloads, err := p.Survey.Workloads(ctx, slices.Collect(maps.Keys(namespaces))...)
@@ -71,10 +114,13 @@ func (p *decider) readersOf(ctx context.Context, items []*Item) (readers []reade
 	}
 	for _, l := range workloads {
 		needs := l.Object().Needs()
+		if unsettled[l.Namespace] {
+			p.witnessed.Learn(needs)
+		}
 		if !slices.ContainsFunc(needs, func(need object.Need) bool { return needable[need.ID] }) {
 			continue
 		}
-		if slices.Contains(p.request.Staying, l.ID) {
+		if slices.Contains(p.request.Staying, l.ID) || isOldRevision(l) {
 			// Its old pods are replaced before the prune, but what they unlocked stays locked.
 			p.keys.Learn(needs)
 			continue
@@ -139,8 +185,10 @@ func keepNeeded(known policy.Policy, readers []reader, items []*Item) {
 			continue
 		}
 		for _, need := range r.needs {
+			// A pod starts without its pull secret only on a node that has the image.
+			isVital := !need.Optional || need.Via == object.ViaPullSecret
 			// A by-product, such as the ServiceAccount "default", comes back by itself.
-			if item := byID[need.ID]; item != nil && !need.Optional && !known.IsByProduct(need.ID) {
+			if item := byID[need.ID]; item != nil && isVital && !known.IsByProduct(need.ID) {
 				item.keep(inventory.Needed, r.String()+" needs it")
 			}
 		}

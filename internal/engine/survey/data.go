@@ -3,9 +3,11 @@ package survey
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -36,9 +38,25 @@ func (s *Survey) LoadPVCs(ctx context.Context, rule *data.Rule) error {
 	return nil
 }
 
+// LoadOthersKeys tells a rule which Secrets unlock something for other apps, and for the drivers of volumes.
+func (s *Survey) LoadOthersKeys(ctx context.Context, rule *data.Rule) error {
+	keys, err := s.Store.OthersKeys(ctx)
+	if err != nil {
+		return err
+	}
+	maps.Copy(rule.Keys, keys)
+	volumes, _, err := s.Client.List(ctx, kube.Query{Resource: kube.Volumes, Full: true}, nil)
+	if err != nil && !apierrors.IsForbidden(err) {
+		return fmt.Errorf("cannot list %s: %w", kube.Volumes.Plural, err)
+	}
+	rule.SetVolumes(volumes)
+	return nil
+}
+
 // lasting are the kinds that will start pods again, and Pod for the pods of any other controller.
 var lasting = []schema.GroupKind{
-	object.Deployment, object.StatefulSet, object.DaemonSet, {Group: "batch", Kind: "CronJob"}, object.Pod,
+	object.Deployment, object.StatefulSet, object.DaemonSet, {Group: "batch", Kind: "CronJob"}, object.Job,
+	{Group: "apps", Kind: "ReplicaSet"}, {Kind: "ReplicationController"}, object.Pod,
 }
 
 // Workloads reads whole the workloads in the namespaces, whoever's they are. It skips kinds that it may not list.
@@ -65,6 +83,12 @@ func (s *Survey) Workloads(ctx context.Context, namespaces ...string) (workloads
 }
 
 func hasEnded(l *kube.Live) bool {
+	if l.ID.GroupKind() == object.Job {
+		conditions := kube.As[struct{ Status batchv1.JobStatus }](l).Status.Conditions
+		return l.DeletionTimestamp != nil || slices.ContainsFunc(conditions, func(c batchv1.JobCondition) bool {
+			return (c.Type == batchv1.JobComplete || c.Type == batchv1.JobFailed) && c.Status == corev1.ConditionTrue
+		})
+	}
 	phase := kube.As[struct{ Status corev1.PodStatus }](l).Status.Phase
 	return l.DeletionTimestamp != nil || phase == corev1.PodSucceeded || phase == corev1.PodFailed
 }
@@ -88,6 +112,9 @@ func (s *Survey) LostWith(ctx context.Context, rendered *object.Object, l *kube.
 		}
 		for _, reader := range readers {
 			rule.Keys.Learn(reader.Object().Needs())
+		}
+		if err := s.LoadOthersKeys(ctx, rule); err != nil {
+			return nil, err
 		}
 	}
 	s.lastScan.Lock()
