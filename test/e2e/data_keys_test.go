@@ -106,3 +106,15 @@ func TestPullSecretAndWhatAQueuedJobNeedsAreKept(t *testing.T) {
 	s.ok("apply").says("/web needs it", "/queued needs it")
 	s.remains("Secret pull", "ConfigMap settings")
 }
+
+func TestCRDThatStaysKeepsItsConverter(t *testing.T) {
+	t.Parallel()
+	stays := []string{siteNamespace, convertedWidgetCRD(), deployment("gate", "gate:1", "", "")}
+	s := newSite(t, append(stays, service("gate"))...)
+	s.grant("default", "apiextensions.k8s.io", "*")
+	s.ok("apply")
+	s.set(stays...)
+	s.refuses("apply").says("/gate converts its objects")
+	s.set(siteNamespace)
+	s.ok("plan")
+}

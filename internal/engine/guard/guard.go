@@ -28,7 +28,7 @@ func Check(ctx context.Context, p *plan.Draft) (faults fault.List, _ error) {
 		return faults, nil
 	}
 	faults.Add(p.Pending().CheckRoom())
-	faults = slices.Concat(faults, emptyComponents(p.Plan), reclaims(p.Plan))
+	faults = slices.Concat(faults, emptyComponents(p.Plan), reclaims(p.Plan), lostConverters(p.Plan))
 	g := &guard{Draft: p}
 	checks := []func(context.Context) (fault.List, error){g.scaleDowns, g.storageAndPasswords, g.secretEdits}
 	for _, check := range checks {
