@@ -10,7 +10,8 @@ import (
 
 // passwordDB has the PVC "disk", and a variable from that key of that Secret.
 func passwordDB(secret, key string) string {
-	return strings.Replace(deployment("db", "db:1", "", "volumes: [{name: d, persistentVolumeClaim: {claimName: disk}}],"),
+	const volumes = "volumes: [{name: d, persistentVolumeClaim: {claimName: disk}}],"
+	return strings.Replace(deployment("db", "db:1", "", volumes),
 		"name: main,", fmt.Sprintf(`name: main, volumeMounts: [{name: d, mountPath: /data}],
     env: [{name: PW, valueFrom: {secretKeyRef: {name: %s, key: %s}}}],`, secret, key), 1)
 }
@@ -33,7 +34,8 @@ func TestVolumeKeepsItsPolicyAndItsKey(t *testing.T) {
 func TestAutoscalerDoesNotScaleDataAway(t *testing.T) {
 	t.Parallel()
 	db := statefulDB("db", "replicas: 2, persistentVolumeClaimRetentionPolicy: {whenScaled: Delete},")
-	const autoscaler = `{apiVersion: autoscaling/v2, kind: HorizontalPodAutoscaler, metadata: {name: db, namespace: SITE},
+	const autoscaler = `{apiVersion: autoscaling/v2, kind: HorizontalPodAutoscaler,
+  metadata: {name: db, namespace: SITE},
   spec: {maxReplicas: %d, scaleTargetRef: {apiVersion: apps/v1, kind: StatefulSet, name: db}}}`
 	s := newSite(t, siteNamespace, db, fmt.Sprintf(autoscaler, 3))
 	s.ok("apply")
@@ -92,6 +94,16 @@ func TestReinstallIsComparedWithWhatWasDeleted(t *testing.T) {
 	s.converged()
 	s.set(siteNamespace, secret("key", "b: second"), passwordDB("key", "b"))
 	s.refuses("apply").says("its a would change")
+}
+
+func TestRenamedComponentDoesNotStartEmptyAfterADelete(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, siteNamespace, statefulDB("old-db", ""))
+	s.ok("apply")
+	s.ok("delete")
+	s.edit("app.yaml", "name: objects", "name: renamed")
+	s.set(siteNamespace, statefulDB("new-db", ""))
+	s.refuses("apply").says("--accept data-old-db-0")
 }
 
 func TestPullSecretAndWhatAQueuedJobNeedsAreKept(t *testing.T) {

@@ -101,7 +101,8 @@ func TestSecretsThatVolumesName(t *testing.T) {
 		`"csi": {}`: false,
 	} {
 		var rule Rule
-		rule.SetVolumes([]*kube.Live{{ID: object.NewID(object.Volume, "", "v"), Raw: []byte(`{"spec": {` + spec + `}}`)}})
+		raw := []byte(`{"spec": {` + spec + `}}`)
+		rule.SetVolumes([]*kube.Live{{ID: object.NewID(object.Volume, "", "v"), Raw: raw}})
 		if why := rule.Why(object.NewID(object.Secret, "ml", "key"), nil); (why != "") != isData {
 			t.Errorf("%s: got %q", spec, why)
 		}

@@ -27,7 +27,9 @@ func lostConverters(p *plan.Plan) (faults fault.List) {
 }
 
 func isConvertedBy(crd *object.Object, service object.ID) bool {
-	field := func(name string) any { return crd.Field("spec", "conversion", "webhook", "clientConfig", "service", name) }
+	field := func(name string) any {
+		return crd.Field("spec", "conversion", "webhook", "clientConfig", "service", name)
+	}
 	if field("namespace") != service.Namespace || field("name") != service.Name {
 		return false
 	}

@@ -102,14 +102,15 @@ func (g *guard) storageAndPasswords(ctx context.Context) (faults fault.List, _ e
 func (c change) leaves(pvc object.ID) (successor object.ID, found bool) {
 	before := using(c.before, pvc)
 	orphan := slices.IndexFunc(c.orphans, func(entry inventory.Entry) bool { return entry.ID == pvc })
-	gone := slices.DeleteFunc(slices.Clone(c.gone), func(old goneReader) bool { return len(old.MountsOf(pvc)) == 0 })
+	gone := slices.DeleteFunc(slices.Clone(c.gone), func(r goneReader) bool { return len(r.MountsOf(pvc)) == 0 })
 	if len(before)+len(gone) == 0 && orphan < 0 {
 		return object.ID{}, false
 	}
 	isUsed := len(using(c.after, pvc)) > 0
 	for _, w := range c.after {
 		for _, old := range before {
-			if w.ID == old.ID && loses(old, w, pvc, isUsed) || !c.renders(old.ID) && !isUsed && c.replaces(old, w, pvc) {
+			if w.ID == old.ID && loses(old, w, pvc, isUsed) ||
+				!c.renders(old.ID) && !isUsed && c.replaces(old, w, pvc) {
 				return w.ID, true
 			}
 		}

@@ -34,7 +34,8 @@ func (c change) handovers() (handovers []handover) {
 			has := func(id object.ID) func(workload) bool {
 				return func(each workload) bool { return each.ID == id && each.uses(c.pvcs[at]) }
 			}
-			takesOver := w.isNew && !slices.ContainsFunc(before, has(w.ID)) && !slices.ContainsFunc(c.after, has(old.ID))
+			takesOver := w.isNew && !slices.ContainsFunc(before, has(w.ID)) &&
+				!slices.ContainsFunc(c.after, has(old.ID))
 			if w.ID == old.ID || takesOver {
 				handovers = append(handovers, handover{old, w, c.pvcs[at]})
 			}
