@@ -69,8 +69,10 @@ const historyLength = 25
 type author struct {
 	*rand.Rand
 	shapes []string
-	app    knobs
-	steps  history
+	// focus holds a few knobs of the first shape that are turned back and forth, since most faults lie in one turn.
+	focus []string
+	app   knobs
+	steps history
 }
 
 func generate(seed uint64, index int) history {
@@ -84,11 +86,14 @@ func generate(seed uint64, index int) history {
 	if slices.Contains(a.shapes, "db") || slices.Contains(a.shapes, "sts") {
 		a.shapes = append(a.shapes, "keys")
 	}
+	for range 3 {
+		a.focus = append(a.focus, pick(a, slices.Sorted(maps.Keys(shapes[a.shapes[0]]))))
+	}
 	var first []string
 	for _, shape := range a.shapes {
 		first = append(first, shape+"=on")
 		for _, knob := range slices.Sorted(maps.Keys(shapes[shape])) {
-			if value := pick(a, strings.Fields(shapes[shape][knob])); a.chance(50) && !strings.HasSuffix(value, "!") {
+			if value := pick(a, strings.Fields(shapes[shape][knob])); a.chance(70) && !strings.HasSuffix(value, "!") {
 				first = append(first, shape+"."+knob+"="+value)
 			}
 		}
@@ -153,8 +158,11 @@ func (a *author) edit() (corrections []string) {
 	for more := true; more; more = len(edits) < 4 && a.chance(55) {
 		shape := pick(a, a.shapes)
 		knob := pick(a, slices.Sorted(maps.Keys(shapes[shape])))
+		if a.chance(50) {
+			shape, knob = a.shapes[0], pick(a, a.focus)
+		}
 		key, old, values := shape+"."+knob, a.app.value(shape, knob), strings.Fields(shapes[shape][knob])
-		if a.app[shape] != "on" || a.chance(15) {
+		if a.app[shape] != "on" || a.chance(10) {
 			key, old, values = shape, a.app[shape], strings.Fields("on on on off off off off empty!")
 		}
 		value, isMistake := strings.CutSuffix(pick(a, values), "!")

@@ -30,8 +30,9 @@ var shapes = map[string]map[string]string{
 		"password": "1 2 shared random gone!", "via": "envFrom env volume projected",
 	},
 	"sts": {
-		"name": "queue queue2", "replicas": "2 1", "service": "a b", "retention": "retain whenScaled whenDeleted",
-		"image": "1 2 sandbox-missing!", "password": "1 2 shared gone!", "via": "envFrom env volume projected",
+		"name": "queue queue2", "replicas": "2 1", "service": "a b",
+		"retention": "retain whenScaled whenScaled whenDeleted",
+		"image":     "1 2 sandbox-missing!", "password": "1 2 shared gone!", "via": "envFrom env volume projected",
 	},
 	"volume": {"kind": "class static", "size": "1Gi 50Gi!"},
 	"notes": {
