@@ -37,7 +37,7 @@ type Need struct {
 	Via Via
 	// Optional is set if the pod starts without the object.
 	Optional bool
-	// Key is the key that a variable reads. It is empty for envFrom and for every other use.
+	// Key is the key that a variable reads, or in StartupReads a subPath. It is empty for every other use.
 	Key string
 
 	holder map[string]any

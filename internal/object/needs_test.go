@@ -100,3 +100,27 @@ func TestRedirectChangesTheWorkload(t *testing.T) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }
+
+func TestStartupReads(t *testing.T) {
+	const items = `items: [{key: a, path: etc/a}, {key: b, path: etc/b}, {key: c, path: etcetera}]`
+	for name, test := range map[string]struct {
+		mount, volume string
+		want          []string
+	}{
+		"whole volume": {``, `configMap: {name: c}`, nil},
+		"PVC":          {`subPath: k`, `persistentVolumeClaim: {claimName: p}`, nil},
+		"one key":      {`subPath: a.conf`, `configMap: {name: c}`, []string{"ConfigMap n/c by volume at a.conf"}},
+		"expression":   {`subPathExpr: $(A)`, `secret: {secretName: s}`, []string{"Secret n/s by volume"}},
+		"renamed key":  {`subPath: etc/b`, `secret: {secretName: s, ` + items + `}`, []string{"Secret n/s by volume at b"}},
+		"folder": {`subPath: etc/`, `configMap: {name: c, ` + items + `}`,
+			[]string{"ConfigMap n/c by volume at a", "ConfigMap n/c by volume at b"}},
+		"projected": {`subPath: k`, `projected: {sources: [{secret: {name: s, optional: true}}, {configMap: {name: c, ` + items + `}}]}`,
+			[]string{"Secret n/s by volume at k, optional"}},
+	} {
+		o := parse(t, fmt.Sprintf(`{apiVersion: v1, kind: Pod,
+			spec: {containers: [{volumeMounts: [{name: v, %s}]}], volumes: [{name: v, %s}]}}`, test.mount, test.volume))
+		if got := describe(o.StartupReads()); !slices.Equal(got, test.want) {
+			t.Errorf("%s: got %q, want %q", name, got, test.want)
+		}
+	}
+}

@@ -46,6 +46,9 @@ func Run(ctx context.Context, p *plan.Plan, s *survey.Survey, report progress.Re
 	defer r.warnOfPending()
 	if p.IsIdle() {
 		result, err := r.converge(ctx)
+		if err == nil {
+			result, err = r.lookForDeleted(ctx, result)
+		}
 		result.Removal = p.Removal
 		return result, err
 	}
@@ -69,6 +72,9 @@ func Run(ctx context.Context, p *plan.Plan, s *survey.Survey, report progress.Re
 	// Something may have stopped working during the prune.
 	if err == nil && len(r.relapsed()) > 0 {
 		result, err = r.converge(ctx)
+	}
+	if err == nil {
+		result, err = r.lookForDeleted(ctx, result)
 	}
 	result.Removal = removal
 	if err == nil {

@@ -39,7 +39,7 @@ func (r *run) await(ctx context.Context, t *task, ids []object.ID, queries []kub
 			r.Survey.Follow(r.watches, q)
 		}
 		r.watchingAll.Do(r.watchWhatMayRelapse)
-		r.update(func() { t.why, t.fix = verdict.Why, verdict.Cure })
+		r.update(func() { t.why, t.fix, r.hasWaited = verdict.Why, verdict.Cure, true })
 		return false
 	})
 	if verdict.Pending {

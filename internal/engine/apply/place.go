@@ -88,7 +88,7 @@ func (r *run) awaitGone(ctx context.Context, t *task, resource kube.Resource, l 
 	if l.ID != t.node.ID {
 		why = l.ID.String() + " is still being deleted"
 	}
-	r.update(func() { t.why, t.predecessor = why, &leaving })
+	r.update(func() { t.why, t.predecessor, r.hasWaited = why, &leaving, true })
 	err := r.Survey.Client.AwaitGone(ctx, resource, l)
 	if err == nil {
 		r.update(func() { t.why, t.cause, t.predecessor = "", "", nil })

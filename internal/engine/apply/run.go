@@ -79,6 +79,7 @@ type run struct {
 	mu         sync.Mutex
 	tasks      map[*graph.Node]*task
 	components []*component
+	hasWaited  bool
 }
 
 func newRun(watches context.Context, p *plan.Plan, s *survey.Survey, report progress.Reporter) *run {

@@ -56,7 +56,7 @@ func (r *run) send(ctx, waits context.Context, t *task) error {
 		if !isTransient && (time.Since(firstFailure) > cacheLag || !r.mayBeLag(step, err)) {
 			return fault.New(step.Object.Where(), "the cluster refused it: %s", message)
 		}
-		r.update(func() { t.why = message })
+		r.update(func() { t.why, r.hasWaited = message, true })
 		if !kube.Pause(waits, backoff) {
 			return context.Cause(waits)
 		}

@@ -37,6 +37,8 @@ type Entry struct {
 	// UID and Seal are from the last apply that was recorded. No seal means that the object must be sent.
 	UID  types.UID `json:"uid,omitempty"`
 	Seal string    `json:"seal,omitempty"`
+	// Hash is the start of a ConfigMap's hash. It counts only beside a seal.
+	Hash string `json:"hash,omitempty"`
 	// Data is kept unless the user asks.
 	Data bool `json:"data,omitempty"`
 	// MountedBy is the workload that last had a PVC, as KIND/NAME.

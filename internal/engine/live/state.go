@@ -93,6 +93,14 @@ func (s *State) Follow(ctx context.Context, q kube.Query) {
 	}()
 }
 
+// IsFollowed reports whether a watch keeps a kind up to date.
+func (s *State) IsFollowed(kind schema.GroupKind) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	f := s.feeds[kind]
+	return f != nil && f.followed && f.failure == nil
+}
+
 // Get returns an object, or nil.
 func (s *State) Get(id object.ID) *kube.Live {
 	s.mu.Lock()

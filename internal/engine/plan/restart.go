@@ -16,27 +16,104 @@ import (
 	"github.com/kfctl/kfctl/internal/object"
 )
 
-// rollingKinds replace their pods when their template changes.
+// rollingKinds replace their pods when their template changes, unless their strategy is OnDelete.
 var rollingKinds = []schema.GroupKind{object.Deployment, object.StatefulSet, object.DaemonSet}
 
-// planRestarts marks the workloads whose variables change, since a container reads those only when it starts.
+// planRestarts marks the workloads whose containers hold values that change, since they read those only as they start.
 // The mark is stored before the first write, so a run that stops in between leaves the restart to the next.
 func (p *Draft) planRestarts(ctx context.Context) error {
 	for _, step := range p.Steps {
-		isRunning := step.Live != nil && (step.Action == Unchanged || step.Action == Update)
-		if !isRunning || !slices.Contains(rollingKinds, step.Entry.GroupKind()) {
+		if step.Live == nil || step.Action != Unchanged && step.Action != Update {
 			continue
 		}
-		why, err := p.whyRestart(ctx, step)
+		var err error
+		switch {
+		case slices.Contains(rollingKinds, step.Entry.GroupKind()):
+			err = p.planRollout(ctx, step)
+		case runsWithoutRollouts(step.Live):
+			err = p.planNewPods(ctx, step)
+		}
 		if err != nil {
 			return err
 		}
-		if why != "" {
-			step.Entry.Restart = true
-			step.sendBecause("its pods restart, because " + why)
+	}
+	p.recordConfigMapHashes()
+	return nil
+}
+
+// recordConfigMapHashes lets a later run tell whether a ConfigMap that it puts back is the one that was deleted.
+func (p *Draft) recordConfigMapHashes() {
+	for _, step := range p.Steps {
+		switch {
+		case step.Entry.GroupKind() != object.ConfigMap:
+		case step.Action == Unchanged:
+			step.Entry.Hash = p.Inventory.Entries[step.Entry.ID].Hash
+		default:
+			step.Entry.Hash = step.hash[:min(len(step.hash), recordedHashLength)]
 		}
 	}
+}
+
+// recordedHashLength is short, since room in the inventory is.
+const recordedHashLength = 8
+
+func (p *Draft) planRollout(ctx context.Context, step *Step) error {
+	why, err := p.whyRestart(ctx, step)
+	if err != nil {
+		return err
+	}
+	step.Entry.Restart = why != ""
+	const onDelete = "its strategy is OnDelete, so apply waits until you have deleted its pods"
+	isOnDelete := step.Object.Field("spec", "updateStrategy", "type") == "OnDelete"
+	switch {
+	case isOnDelete && why != "":
+		step.sendBecause(why + "; " + onDelete)
+	case isOnDelete && step.isNewForm && changesTemplate(step):
+		step.sendBecause(onDelete)
+	case why != "":
+		step.sendBecause("its pods restart, because " + why)
+	}
 	return nil
+}
+
+// runsWithoutRollouts reports whether an object is a running Pod, or a ReplicaSet or ReplicationController with pods.
+func runsWithoutRollouts(l *kube.Live) bool {
+	switch kind := l.ID.GroupKind(); {
+	case !object.IsWorkload(kind) || kind.Group == object.Job.Group:
+		return false
+	case kind == object.Pod:
+		return kube.As[corev1.Pod](l).Status.Phase == corev1.PodRunning
+	}
+	return kube.As[struct{ Status struct{ Replicas int32 } }](l).Status.Replicas > 0
+}
+
+// planNewPods replaces an object that would otherwise keep outdated pods for ever.
+func (p *Draft) planNewPods(ctx context.Context, step *Step) error {
+	if step.Object.Field("spec", "replicas") == int64(0) {
+		return nil
+	}
+	why, err := p.whyRestart(ctx, step)
+	if err != nil {
+		return err
+	}
+	if why == "" && changesTemplate(step) {
+		isStale, err := p.hasStalePods(ctx, step, step)
+		if err != nil || !isStale {
+			return err
+		}
+		why = "their template changes"
+	}
+	if why == "" {
+		return nil
+	}
+	step.Entry.Restart, step.Entry.Seal = true, ""
+	return p.mustReplace(ctx, step, "a "+step.Entry.Kind+" cannot renew running containers, and "+why)
+}
+
+func changesTemplate(step *Step) bool {
+	return slices.ContainsFunc(step.Fields, func(change fields.Change) bool {
+		return strings.HasPrefix(change.Path, "spec.template")
+	})
 }
 
 // sendBecause makes sure that a step is sent, and adds to its reason.
@@ -52,43 +129,50 @@ func (s *Step) sendBecause(why string) {
 
 func (p *Draft) whyRestart(ctx context.Context, step *Step) (why string, _ error) {
 	if p.Inventory.Entries[step.Entry.ID].Restart {
-		why = "an earlier run has changed their variables"
+		why = "an earlier run has changed what they read as they start"
 	}
-	for _, need := range step.Object.Needs() {
-		source := p.Step(need.ID)
+	for _, need := range step.Object.StartupReads() {
+		source, what := p.Step(need.ID), "their variables from "+need.ID.String()
+		if need.Via == object.ViaVolume {
+			what = "their subPath mounts from " + need.ID.String()
+		}
 		switch {
-		case need.Via != object.ViaEnv:
 		case source == nil && need.Optional && p.isPruned(need.ID):
 			// It must be gone before the new pods start.
 			step.Holders = append(step.Holders, need.ID)
-			why = "their variables from " + need.ID.String() + " go"
-		case source != nil && p.changesVariables(source, need.Key):
+			why = what + " go"
+		case source != nil && p.changesKey(source, need.Key):
 			isStale, err := p.hasStalePods(ctx, step, source)
 			if err != nil {
 				return "", err
 			}
-			if isStale {
-				why = "their variables from " + need.ID.String() + " change"
+			if isStale && source.Action == Create {
+				why = what + " may change"
+			} else if isStale {
+				why = what + " change"
 			}
 		}
 	}
 	return why, nil
 }
 
-// changesVariables reports whether a step changes one key of a Secret or ConfigMap, or any if key is empty.
-func (p *Draft) changesVariables(source *Step, key string) bool {
+// changesKey reports whether a step changes one key of a Secret or ConfigMap, or any if key is empty.
+func (p *Draft) changesKey(source *Step, key string) bool {
 	if source.Action == Create {
-		// One that was deleted by hand is only put back.
-		return p.Inventory.Entries[source.Entry.ID].UID == ""
+		// A Secret has no recorded hash, so one that is put back may differ from the one that was deleted.
+		recorded := p.Inventory.Entries[source.Entry.ID]
+		return recorded.Seal == "" || recorded.Hash == "" || !strings.HasPrefix(source.hash, recorded.Hash)
 	}
-	return slices.ContainsFunc(source.Fields, func(change fields.Change) bool { return isPathOfKey(change.Path, key) })
+	return slices.ContainsFunc(source.Fields, func(change fields.Change) bool {
+		return isPathOfKey(change.Path, "data", key) || isPathOfKey(change.Path, "binaryData", key)
+	})
 }
 
-func isPathOfKey(path, key string) bool {
+func isPathOfKey(path, field, key string) bool {
 	if key == "" {
-		return path == "data" || strings.HasPrefix(path, "data.") || strings.HasPrefix(path, "data[")
+		return path == field || strings.HasPrefix(path, field+".") || strings.HasPrefix(path, field+"[")
 	}
-	return path == "data" || path == "data."+key || path == fmt.Sprintf("data[%q]", key)
+	return path == field || path == field+"."+key || path == fmt.Sprintf("%s[%q]", field, key)
 }
 
 // hasStalePods reports whether a workload's pods may hold other values than the source is about to have.
@@ -99,7 +183,8 @@ func (p *Draft) hasStalePods(ctx context.Context, workload, source *Step) (bool,
 	}
 	var edited time.Time
 	for _, entry := range source.Live.ManagedFields {
-		if entry.Manager != source.manager && entry.Time != nil && (edited.IsZero() || entry.Time.Time.Before(edited)) {
+		isEdit := entry.Manager != source.manager && entry.Subresource == "" && entry.Time != nil
+		if isEdit && (edited.IsZero() || entry.Time.Time.Before(edited)) {
 			edited = entry.Time.Time
 		}
 	}

@@ -72,6 +72,12 @@ func (in *Inspector) Why(ctx context.Context, l *kube.Live) Cause {
 		if cause := in.worstPod(ctx, l, selector); cause.Pod != "" {
 			return cause
 		}
+		if old := in.podsToDelete(ctx, l); len(old) > 0 {
+			return Cause{
+				Text: "these keep an earlier template until they are deleted: " + strings.Join(old, ", "), Independent: true,
+				Cure: fmt.Sprintf("kubectl -n %s delete pod %s", l.Namespace, strings.Join(old, " ")),
+			}
+		}
 	}
 	if warning := in.lastWarning(ctx, &l.ObjectMeta); warning.Message != "" {
 		return Cause{Text: warning.Message, Kind: warning.Reason}
@@ -95,6 +101,25 @@ func isLeftBehind(workload *kube.Live, pod *corev1.Pod) bool {
 	revision := pod.Labels[appsv1.StatefulSetRevisionLabel]
 	isOld := revision != cmp.Or(set.Status.UpdateRevision, revision)
 	return isOld && partitionOf(set) == 0 && metav1.IsControlledBy(pod, &set)
+}
+
+// podsToDelete names the outdated pods of a workload whose strategy is OnDelete.
+func (in *Inspector) podsToDelete(ctx context.Context, l *kube.Live) (names []string) {
+	set := kube.As[appsv1.StatefulSet](l) // A DaemonSet has its strategy in the same field.
+	if set.Spec.UpdateStrategy.Type != appsv1.OnDeleteStatefulSetStrategyType {
+		return nil
+	}
+	label, current := appsv1.StatefulSetRevisionLabel, set.Status.UpdateRevision
+	if l.ID.GroupKind() == object.DaemonSet {
+		label, current = "pod-template-generation", l.Annotations[appsv1.DeprecatedTemplateGeneration]
+	}
+	for _, p := range in.podsIn(ctx, l.Namespace) {
+		if p.DeletionTimestamp == nil && metav1.IsControlledBy(&p, &set) && p.Labels[label] != current {
+			names = append(names, p.Name)
+		}
+	}
+	slices.Sort(names)
+	return names
 }
 
 func (in *Inspector) worstPod(ctx context.Context, l *kube.Live, selector labels.Selector) Cause {

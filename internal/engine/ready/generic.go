@@ -15,7 +15,7 @@ import (
 )
 
 // generic judges by the conventions that kstatus knows: observedGeneration, and the conditions Ready,
-// Reconciling and Stalled. An object that follows none of them is ready.
+// Reconciling and Stalled. An object that follows none of them is ready, unless it reports a failure.
 func generic(l *kube.Live) Verdict {
 	var content unstructured.Unstructured
 	if json.Unmarshal(l.Raw, &content.Object) != nil {
@@ -34,6 +34,9 @@ func generic(l *kube.Live) Verdict {
 	switch c := conditionsOf(l).get("Ready"); {
 	case c.ObservedGeneration != 0 && c.ObservedGeneration < l.Generation:
 		verdict.Why = "its controller has not seen the last change yet"
+	case result.Status == status.CurrentStatus && failureOf(l) != "":
+		// It is not hopeless, since the report may be older than the last change.
+		verdict.Why = failureOf(l)
 	case result.Status == status.CurrentStatus:
 		return isReady
 	case result.Status == status.FailedStatus:
@@ -42,6 +45,23 @@ func generic(l *kube.Live) Verdict {
 		verdict.Why = c.String()
 	}
 	return verdict
+}
+
+// failureOf reads the common ways to report a failure that kstatus does not know. A report of success overrules them.
+func failureOf(l *kube.Live) string {
+	c := conditionsOf(l)
+	phase := kube.As[struct{ Status struct{ Phase string } }](l).Status.Phase
+	switch {
+	case !IsCustom(l.ID.GroupKind()), c.holds("Ready"), c.holds("Succeeded"), c.holds("Complete"):
+		return ""
+	case c.holds("Failed"):
+		return c.get("Failed").String()
+	case c.get("Available").Status == "False":
+		return c.get("Available").String()
+	case strings.EqualFold(phase, "Failed"), strings.EqualFold(phase, "Error"):
+		return "its phase is " + phase
+	}
+	return ""
 }
 
 func (c condition) String() string {

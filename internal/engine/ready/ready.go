@@ -58,6 +58,7 @@ func conditionsOf(l *kube.Live) conditions {
 }
 
 var (
+	cronJobKind           = schema.GroupKind{Group: "batch", Kind: "CronJob"}
 	replicaSet            = schema.GroupKind{Group: "apps", Kind: "ReplicaSet"}
 	replicationController = schema.GroupKind{Kind: "ReplicationController"}
 )
@@ -69,8 +70,7 @@ func IsCustom(kind schema.GroupKind) bool {
 
 // HasStatus reports whether objects of the kind must be read whole to be judged. Any other is ready once it exists.
 func HasStatus(kind schema.GroupKind) bool {
-	return IsCustom(kind) || slices.Contains([]schema.GroupKind{
-		object.Deployment, object.StatefulSet, object.DaemonSet, replicaSet, replicationController, object.Job, object.Pod,
+	return IsCustom(kind) || object.IsWorkload(kind) || slices.Contains([]schema.GroupKind{
 		object.Claim, object.Service, object.APIService, kube.Ingresses.GroupKind(), kube.Autoscalers.GroupKind(),
 	}, kind)
 }
@@ -93,7 +93,9 @@ func Of(l *kube.Live, state *live.State) Verdict {
 	case object.StatefulSet:
 		return statefulSet(kube.As[appsv1.StatefulSet](l))
 	case object.DaemonSet:
-		return daemonSet(kube.As[appsv1.DaemonSet](l))
+		return daemonSet(l)
+	case cronJobKind:
+		return cronJob(l)
 	case object.Pod:
 		return pod(l)
 	case object.Claim:

@@ -43,6 +43,10 @@ func TestVerdicts(t *testing.T) {
 	const (
 		deployment  = "apiVersion: apps/v1, kind: Deployment, "
 		statefulSet = "apiVersion: apps/v1, kind: StatefulSet, "
+		daemonSet   = "apiVersion: apps/v1, kind: DaemonSet, "
+		cronJob     = "apiVersion: batch/v1, kind: CronJob, "
+		onDelete    = "spec: {updateStrategy: {type: OnDelete}}, "
+		onOneNode   = "status: {desiredNumberScheduled: 1, numberAvailable: 1, updatedNumberScheduled: 1}"
 		job         = "apiVersion: batch/v1, kind: Job, "
 		balancer    = "apiVersion: v1, kind: Service, spec: {type: LoadBalancer}, "
 		custom      = "apiVersion: example.com/v1, kind: Db, metadata: {generation: 2}, "
@@ -51,6 +55,12 @@ func TestVerdicts(t *testing.T) {
 	)
 	owning := func(manager, field string) string {
 		return "metadata: {managedFields: [{manager: " + manager + `, fieldsV1: {"f:spec": {"f:` + field + `": {}}}}]}, `
+	}
+	placedBy := func(managers ...string) string {
+		for i, manager := range managers {
+			managers[i] = "{manager: " + manager + `, fieldsV1: {"f:spec": {"f:template": {"f:spec": {"f:nodeSelector": {}}}}}}`
+		}
+		return "metadata: {managedFields: [" + strings.Join(managers, ", ") + "]}, "
 	}
 	condition := func(fields string) string { return "status: {conditions: [{" + fields + "}]}" }
 	for name, test := range map[string]struct{ object, state, why string }{
@@ -72,6 +82,26 @@ func TestVerdicts(t *testing.T) {
 		"OnDelete with no pod": {statefulSet + "spec: {updateStrategy: {type: OnDelete}}", "waiting", "0/1"},
 		"no node":              {"apiVersion: apps/v1, kind: DaemonSet", "pending", "no node"},
 		"failed Pod":           {"apiVersion: v1, kind: Pod, status: {phase: Failed}", "hopeless", "Failed"},
+
+		"OnDelete, old pod":     {statefulSet + onDelete + "status: {replicas: 1, availableReplicas: 1}", "waiting", "OnDelete"},
+		"OnDelete, new pod":     {statefulSet + onDelete + rolledOut, "ready", ""},
+		"OnDelete, old daemon":  {daemonSet + onDelete + "status: {desiredNumberScheduled: 1, numberAvailable: 1}", "waiting", "OnDelete"},
+		"OnDelete, new daemon":  {daemonSet + onDelete + onOneNode, "ready", ""},
+		"no node by design":     {daemonSet + placedBy("kfctl"), "pending", "no node"},
+		"no node, shared field": {daemonSet + placedBy("kubectl", "kfctl"), "pending", "no node"},
+		"no node by hand":       {daemonSet + placedBy("kubectl-patch"), "hopeless", "nodeSelector"},
+		"fewer nodes by hand":   {daemonSet + placedBy("kubectl-patch") + onOneNode, "ready", ""},
+
+		"CronJob":                {cronJob, "ready", ""},
+		"CronJob off in the app": {cronJob + owning("kfctl", "suspend") + "spec: {suspend: true}", "ready", ""},
+		"CronJob off by hand":    {cronJob + owning("kubectl-patch", "suspend") + "spec: {suspend: true}", "hopeless", "suspended"},
+
+		"Failed":        {custom + condition(`type: Failed, status: "True", message: disk`), "waiting", "disk"},
+		"not Failed":    {custom + condition(`type: Failed, status: "False"`), "ready", ""},
+		"bare Failed":   {custom + condition(`type: Failed, message: as a Profile keeps for ever`), "ready", ""},
+		"not Available": {custom + condition(`type: Available, status: "False"`), "waiting", "Available is False"},
+		"failed phase":  {custom + "status: {phase: Failed}", "waiting", "phase is Failed"},
+		"recovered":     {custom + condition(`type: Failed, status: "True"}, {type: Ready, status: "True"`), "ready", ""},
 
 		"running Job":          {job + "status: {active: 1}", "waiting", "not complete"},
 		"Job that its TTL has": {job + deleted + condition(`type: Complete, status: "True"`), "ready", ""},

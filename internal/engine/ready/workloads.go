@@ -1,12 +1,14 @@
 package ready
 
 import (
+	"encoding/json"
+	"fmt"
 	"slices"
+	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/kfctl/kfctl/internal/engine/live"
@@ -37,17 +39,37 @@ func isScaledToZero(l *kube.Live, state *live.State) bool {
 
 // appSets reports whether kfctl owns a field of an object's spec.
 func appSets(l *kube.Live, field string) bool {
-	return slices.ContainsFunc(l.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool {
-		if entry.Manager != kube.Manager || entry.FieldsV1 == nil {
-			return false
+	return slices.Contains(managersOf(l, "spec", field), kube.Manager)
+}
+
+// managersOf returns the managers that own the field at path, or a part of it.
+func managersOf(l *kube.Live, path ...string) (managers []string) {
+	for _, entry := range l.ManagedFields {
+		if entry.FieldsV1 == nil {
+			continue
 		}
 		raw, _ := entry.FieldsV1.MarshalJSON() // It returns the bytes that it holds.
-		spec := kube.As[struct {
-			Fields map[string]struct{} `json:"f:spec"`
-		}](&kube.Live{Raw: raw})
-		_, owned := spec.Fields["f:"+field]
-		return owned
-	})
+		for _, field := range path {
+			raw = kube.As[map[string]json.RawMessage](&kube.Live{Raw: raw})["f:"+field]
+		}
+		if raw != nil {
+			managers = append(managers, entry.Manager)
+		}
+	}
+	return managers
+}
+
+// foreignPlacement names a field that keeps a workload's pods off nodes and is not the app's, or is empty.
+func foreignPlacement(l *kube.Live) string {
+	for _, field := range []string{
+		"nodeSelector", "nodeName", "affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution",
+	} {
+		managers := managersOf(l, strings.Split("spec.template.spec."+field, ".")...)
+		if len(managers) > 0 && !slices.Contains(managers, kube.Manager) {
+			return field
+		}
+	}
+	return ""
 }
 
 // mayScaleFromZero looks for an autoscaler of the app that has 0 as a normal state, as KEDA's ScaledObject does.
@@ -73,7 +95,7 @@ func replicas(wanted *int32) int32 {
 
 // rollout is how far a workload has come.
 type rollout struct {
-	observed                        bool
+	observed, onDelete              bool
 	wanted, updated, ready, running int32
 }
 
@@ -83,6 +105,12 @@ func (r rollout) verdict() Verdict {
 		return waiting("not yet seen by its controller")
 	case r.ready < r.wanted:
 		return waiting("%d/%d pods ready", r.ready, r.wanted)
+	case r.updated < r.wanted && r.onDelete:
+		// An operator or a person may be about to delete them, so this is not hopeless.
+		return Verdict{
+			Why:  fmt.Sprintf("%d/%d pods updated, and its strategy is OnDelete", r.updated, r.wanted),
+			Cure: "delete its old pods, or set spec.updateStrategy.type to RollingUpdate",
+		}
 	case r.updated < r.wanted:
 		return waiting("%d/%d pods updated", r.updated, r.wanted)
 	case r.running > r.updated:
@@ -115,9 +143,7 @@ func statefulSet(s appsv1.StatefulSet) Verdict {
 	r := rollout{
 		observed: s.Status.ObservedGeneration >= s.Generation, wanted: replicas(s.Spec.Replicas),
 		updated: s.Status.UpdatedReplicas + partitionOf(s), ready: s.Status.AvailableReplicas, running: s.Status.Replicas,
-	}
-	if s.Spec.UpdateStrategy.Type == appsv1.OnDeleteStatefulSetStrategyType {
-		r.updated = r.running
+		onDelete: s.Spec.UpdateStrategy.Type == appsv1.OnDeleteStatefulSetStrategyType,
 	}
 	return r.verdict()
 }
@@ -130,32 +156,53 @@ func partitionOf(s appsv1.StatefulSet) int32 {
 	return 0
 }
 
-func daemonSet(d appsv1.DaemonSet) Verdict {
+func daemonSet(l *kube.Live) Verdict {
+	d := kube.As[appsv1.DaemonSet](l)
 	r := rollout{
 		observed: d.Status.ObservedGeneration >= d.Generation, wanted: d.Status.DesiredNumberScheduled,
 		updated: d.Status.UpdatedNumberScheduled, ready: d.Status.NumberAvailable,
+		onDelete: d.Spec.UpdateStrategy.Type == appsv1.OnDeleteDaemonSetStrategyType,
 	}
-	if d.Spec.UpdateStrategy.Type == appsv1.OnDeleteDaemonSetStrategyType {
-		r.updated = r.wanted
+	if !r.observed || r.wanted > 0 {
+		return r.verdict()
 	}
-	if r.observed && r.wanted == 0 {
-		return Verdict{Ready: true, Pending: true, Why: "matches no node"}
+	if field := foreignPlacement(l); field != "" {
+		return Verdict{
+			Hopeless: true, Why: "it matches no node, and its " + field + " was set outside kfctl",
+			Cure: "put that into the app as a patch, or remove it: " + kubectl(l, "edit"),
+		}
 	}
-	return r.verdict()
+	return Verdict{Ready: true, Pending: true, Why: "matches no node"}
+}
+
+func isSuspended(l *kube.Live) bool {
+	return kube.As[struct{ Spec struct{ Suspend bool } }](l).Spec.Suspend
+}
+
+func suspendedByHand(l *kube.Live) Verdict {
+	return Verdict{Why: "suspended outside kfctl", Cure: kubectl(l, "patch") + ` -p '{"spec":{"suspend":false}}'`}
+}
+
+func cronJob(l *kube.Live) Verdict {
+	if !isSuspended(l) || appSets(l, "suspend") {
+		return isReady
+	}
+	verdict := suspendedByHand(l)
+	verdict.Hopeless = true
+	return verdict
 }
 
 // job goes by the result even while the Job is being deleted, as its TTL does at once.
 func job(l *kube.Live) Verdict {
 	c := conditionsOf(l)
-	isSuspended := kube.As[struct{ Spec struct{ Suspend bool } }](l).Spec.Suspend
 	switch {
-	case c.holds("Complete"), isSuspended && appSets(l, "suspend"):
+	case c.holds("Complete"), isSuspended(l) && appSets(l, "suspend"):
 		return isReady
 	case c.holds("Failed"):
 		return Verdict{Hopeless: true, Why: "failed: " + c.get("Failed").Message}
-	case isSuspended:
+	case isSuspended(l):
 		// A queue such as Kueue may resume it, so this is not hopeless.
-		return Verdict{Why: "suspended outside kfctl", Cure: kubectl(l, "patch") + ` -p '{"spec":{"suspend":false}}'`}
+		return suspendedByHand(l)
 	}
 	return waiting("not complete")
 }
