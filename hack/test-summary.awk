@@ -1,5 +1,6 @@
-# Shortens the output of "go test -v" to each package's result, and all that a skipped or failed test said.
+# Shortens the output of "go test -v" to each package's result, the slow tests, and all that a skipped or failed test said.
 /^=== (RUN|CONT|NAME|PAUSE) / { test = $3; next }
+/^--- PASS: / && substr($4, 2) + 0 >= 30 { print; fflush() }
 /^ *--- PASS: / { passed++; delete said[$3]; next }
 /^ *--- (SKIP|FAIL): / {
 	if ($2 == "SKIP:") skipped++; else failed++

@@ -75,7 +75,7 @@ func exclusives(o *object.Object, isSingleNodePVC func(object.ID) bool) (names [
 	}
 	for _, need := range o.Needs() {
 		if need.GroupKind() == object.Claim && need.Via == object.ViaVolume && isSingleNodePVC(need.ID) {
-			names = append(names, need.ID.String())
+			names = append(names, need.String())
 		}
 	}
 	return names

@@ -132,9 +132,9 @@ func (p *Draft) whyRestart(ctx context.Context, step *Step) (why string, _ error
 		why = "an earlier run has changed what they read as they start"
 	}
 	for _, need := range step.Object.StartupReads() {
-		source, what := p.Step(need.ID), "their variables from "+need.ID.String()
+		source, what := p.Step(need.ID), "their variables from "+need.String()
 		if need.Via == object.ViaVolume {
-			what = "their subPath mounts from " + need.ID.String()
+			what = "their subPath mounts from " + need.String()
 		}
 		switch {
 		case source == nil && need.Optional && p.isPruned(need.ID):
