@@ -404,3 +404,21 @@ func TestDenialThatTheRunLiftsIsNoRefusal(t *testing.T) {
 	s.set(`{apiVersion: v1, kind: Namespace, metadata: {name: SITE, labels: {open: "yes"}}}`, service("web"))
 	s.ok("plan")
 }
+
+func TestDroppedConversionTakesItsCABundleAlong(t *testing.T) {
+	t.Parallel()
+	plain := widgetCRD("v1")
+	s := newSite(t, strings.Replace(plain, "scope:", `conversion: {strategy: Webhook, webhook: {conversionReviewVersions: [v1],
+    clientConfig: {url: "https://127.0.0.1:1"}}}, scope:`, 1))
+	s.ok("apply")
+	bundle := base64.StdEncoding.EncodeToString(s.cluster.Admin.CAData)
+	s.patchAs("cainjector", crdAPI, "CustomResourceDefinition", "widgets.SITE.example.com",
+		`{"spec": {"conversion": {"webhook": {"clientConfig": {"caBundle": "`+bundle+`"}}}}}`)
+	s.set(plain)
+	s.ok("apply")
+	got := s.field(crdAPI, "CustomResourceDefinition", "widgets.SITE.example.com", "spec", "conversion")
+	if asJSON(got) != `{"strategy":"None"}` {
+		t.Errorf("the conversion is %v", got)
+	}
+	s.converged()
+}

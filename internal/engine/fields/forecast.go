@@ -52,7 +52,7 @@ func (w Ownership) Predict(schema Schema, live map[string]any, adopting bool) (*
 	if w.Autoscaled && !w.isRendered(replicasPath) && w.owned(adopting).Has(replicasPath) {
 		f.Transfer.Release = []fieldpath.Path{replicasPath}
 	}
-	f.Transfer.Take = slices.Concat(f.coOwned(), f.editedKeys(sent))
+	f.Transfer.Take = slices.Concat(f.coOwned(), f.droppedAroundFilled(), f.editedKeys(sent))
 	if err := f.merge(); err != nil {
 		return nil, err
 	}

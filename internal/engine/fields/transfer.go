@@ -104,6 +104,24 @@ func (f *Forecast) coOwned() (paths []fieldpath.Path) {
 	return paths
 }
 
+// droppedAroundFilled finds what the app drops, and would stay half because a controller has filled a field in it.
+// A CRD's conversion with its CA bundle is such a one.
+func (f *Forecast) droppedAroundFilled() (paths []fieldpath.Path) {
+	for _, field := range controllable(f.Rendered) {
+		if field.sharing == scaled || resolve(f.before, field.path) == nil {
+			continue
+		}
+		path := field.path
+		for len(path) > 1 && !f.isRendered(parentOf(path)) {
+			path = parentOf(path)
+		}
+		if len(path) < len(field.path) && covers(f.owned(f.Transfer.Adopt), path) {
+			paths = append(paths, path)
+		}
+	}
+	return paths
+}
+
 // editedKeys finds the items of ours whose key someone has edited, such as a port's number.
 // The server takes the result for an item of theirs, and would put ours beside it.
 func (f *Forecast) editedKeys(sent *fieldpath.Set) (paths []fieldpath.Path) {
