@@ -86,8 +86,13 @@ func (p *Preview) describe(planned *plan.Plan, removal *remove.Plan) {
 		}
 	}
 	for _, step := range planned.Steps {
+		action := step.Action
+		if step.Lift {
+			// The webhook configuration is deleted first, and made anew later in the run.
+			action = plan.Replace
+		}
 		add(Change{
-			Action: step.Action, Component: step.Entry.Component, ID: step.Entry.ID,
+			Action: action, Component: step.Entry.Component, ID: step.Entry.ID,
 			Reason: step.Reason, Fields: step.Fields, Notes: step.Object.Notes,
 		})
 	}

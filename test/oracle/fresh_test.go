@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/google/go-cmp/cmp"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 )
@@ -97,10 +98,19 @@ func (s *site) checkFresh(app bundle, o outcome) {
 		if r == webRef {
 			s.excuseWeb(app, want["spec"].(map[string]any), got["spec"].(map[string]any))
 		}
+		if r.Kind == pvcKind && sizeOf(got).Cmp(*sizeOf(want)) > 0 {
+			// Kubernetes cannot shrink a PVC, and the manual says that one keeps a larger size.
+			want["spec"].(map[string]any)["resources"] = got["spec"].(map[string]any)["resources"]
+		}
 		if diff := cmp.Diff(want, got); diff != "" {
 			fail(equalsFresh, r.Kind+" differs", "%s (-fresh +live):\n%s\nafter %s", r, diff, o)
 		}
 	}
+}
+
+func sizeOf(pvc map[string]any) *resource.Quantity {
+	size, _, _ := unstructured.NestedString(pvc, "spec", "resources", "requests", "storage")
+	return new(resource.MustParse(size))
 }
 
 // excuseWeb evens out the fields that the app does not set and someone else has.
