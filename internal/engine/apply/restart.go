@@ -5,6 +5,7 @@ import (
 	"reflect"
 	"time"
 
+	"github.com/kfctl/kfctl/internal/engine/plan"
 	"github.com/kfctl/kfctl/internal/kube"
 )
 
@@ -19,6 +20,12 @@ type workloadTemplate[T any] struct {
 	Spec struct {
 		Template T `json:"template"`
 	} `json:"spec"`
+}
+
+// mayKeepPods reports whether old pods may outlive a write. One that only undoes someone's edit of the template
+// brings back the ReplicaSet that still has them.
+func mayKeepPods(step *plan.Step, before, after *kube.Live) bool {
+	return hasSameTemplate(before, after) || hasSameTemplate(step.Live, after) || step.Ownership(step.Live).IsSentAsIs()
 }
 
 func hasSameTemplate(before, after *kube.Live) bool {
