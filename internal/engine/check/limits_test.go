@@ -6,27 +6,12 @@ import (
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/util/json"
-	"sigs.k8s.io/yaml"
 
 	"github.com/kfctl/kfctl/internal/engine/inventory"
 	"github.com/kfctl/kfctl/internal/engine/plan"
 	"github.com/kfctl/kfctl/internal/kube"
-	"github.com/kfctl/kfctl/internal/object"
+	"github.com/kfctl/kfctl/internal/testenv"
 )
-
-func parse(t *testing.T, text string) *object.Object {
-	t.Helper()
-	o := object.New("", nil)
-	raw, err := yaml.YAMLToJSON([]byte(text))
-	if err == nil {
-		err = json.Unmarshal(raw, &o.Object)
-	}
-	if err != nil {
-		t.Fatal(err)
-	}
-	return o
-}
 
 func pvc(size string) string {
 	return `{apiVersion: v1, kind: PersistentVolumeClaim, spec: {resources: {requests: {storage: ` + size + `}}}}`
@@ -44,7 +29,7 @@ const templates = "volumeClaimTemplates: [{spec: {resources: {requests: {storage
 
 func TestOutOfRange(t *testing.T) {
 	var bounds corev1.LimitRangeSpec
-	err := parse(t, `limits: [{type: PersistentVolumeClaim, min: {storage: 1Gi}, max: {storage: 2Gi}},
+	err := testenv.ParseObject(t, `limits: [{type: PersistentVolumeClaim, min: {storage: 1Gi}, max: {storage: 2Gi}},
   {type: Container, max: {cpu: 2}}, {type: Pod, min: {cpu: 2}, max: {cpu: 3}}]`).Decode(&bounds)
 	if err != nil {
 		t.Fatal(err)
@@ -57,7 +42,7 @@ func TestOutOfRange(t *testing.T) {
 		workload("Deployment", "", "2500m"):     "2500m of cpu is over the maximum of 2 per Container",
 		workload("Deployment", "", "2", "2"):    "4 of cpu is over the maximum of 3 per Pod",
 	} {
-		if got := outOfRange(parse(t, text), bounds.Limits); got != want {
+		if got := outOfRange(testenv.ParseObject(t, text), bounds.Limits); got != want {
 			t.Errorf("%s: got %q, want %q", text, got, want)
 		}
 	}
@@ -78,11 +63,11 @@ func TestGrowth(t *testing.T) {
 		{workload("Deployment", "replicas: 3,", "1"), workload("Deployment", "", "2"), "cpu", "3"},
 		{"", workload("StatefulSet", "replicas: 2, "+templates, "1"), "requests.storage", "6Gi"},
 	} {
-		o := parse(t, c.rendered)
+		o := testenv.ParseObject(t, c.rendered)
 		step := &plan.Step{Action: plan.Create, Object: o, Entry: inventory.Entry{ID: o.ID()}}
 		step.Resource = kube.Resource{GroupVersionKind: o.GroupVersionKind(), Plural: strings.ToLower(o.GetKind()) + "s"}
 		if c.live != "" {
-			step.Action, step.Content = plan.Update, parse(t, c.live).Object
+			step.Action, step.Content = plan.Update, testenv.ParseObject(t, c.live).Object
 		}
 		checker := &checker{Draft: &plan.Draft{Plan: &plan.Plan{Inventory: &inventory.Inventory{}}}}
 		if got := checker.growth(step)[corev1.ResourceName(c.name)]; got.String() != c.want {

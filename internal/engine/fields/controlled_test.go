@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/kfctl/kfctl/internal/kube"
+	"github.com/kfctl/kfctl/internal/testenv"
 )
 
 func TestToSendKeepsOthersWork(t *testing.T) {
@@ -72,7 +73,7 @@ func TestToSendKeepsOthersWork(t *testing.T) {
 		}
 		if c.last != none {
 			last, _ := form(c.last)
-			w.Live.Annotations = Ownership{Rendered: parse(t, last)}.ToSend().GetAnnotations()
+			w.Live.Annotations = Ownership{Rendered: testenv.ParseObject(t, last)}.ToSend().GetAnnotations()
 		}
 		_, want := form(c.want)
 		if c.want == none {

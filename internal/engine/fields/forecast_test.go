@@ -7,24 +7,11 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/json"
-	"sigs.k8s.io/yaml"
 
 	"github.com/kfctl/kfctl/internal/kube"
 	"github.com/kfctl/kfctl/internal/object"
+	"github.com/kfctl/kfctl/internal/testenv"
 )
-
-func parse(t *testing.T, text string) *object.Object {
-	t.Helper()
-	o := object.New("", nil)
-	raw, err := yaml.YAMLToJSON([]byte(text))
-	if err == nil {
-		err = json.Unmarshal(raw, &o.Object)
-	}
-	if err != nil {
-		t.Fatalf("%v in %s", err, text)
-	}
-	return o
-}
 
 func schemaOf(o *object.Object) Schema {
 	if IsBuiltIn(o) {
@@ -39,12 +26,12 @@ type managers map[string]string
 // ownership sees rendered against live, which is sent from another form unless both have the same hash.
 func ownership(t *testing.T, rendered, live string, owners managers) Ownership {
 	t.Helper()
-	held := parse(t, live)
+	held := testenv.ParseObject(t, live)
 	l := &kube.Live{ID: held.ID()}
 	l.Raw, _ = json.Marshal(held.Object)
 	l.Annotations = held.GetAnnotations()
 	for manager, manifest := range owners {
-		o := parse(t, manifest)
+		o := testenv.ParseObject(t, manifest)
 		value, err := schemaOf(o).ObjectToTyped(&o.Unstructured)
 		if err != nil {
 			t.Fatal(err)
@@ -57,7 +44,7 @@ func ownership(t *testing.T, rendered, live string, owners managers) Ownership {
 		}
 		l.ManagedFields = append(l.ManagedFields, entry)
 	}
-	return Ownership{Rendered: parse(t, rendered), Live: l, Manager: kube.Manager}
+	return Ownership{Rendered: testenv.ParseObject(t, rendered), Live: l, Manager: kube.Manager}
 }
 
 func asJSON(value any) string {
@@ -225,7 +212,7 @@ func TestImmutable(t *testing.T) {
 		{manifest("v1", "Pod")(""), Change{"spec.containers[c].image", "a", "b"}, ""},
 		{manifest("v1", "Pod")(""), Change{"spec.containers[c].tty", nil, true}, "spec.containers[c].tty"},
 	} {
-		o := parse(t, c.of)
+		o := testenv.ParseObject(t, c.of)
 		if got := Immutable(o.ID().GroupKind(), o.Object, []Change{c.change}); got != c.want {
 			t.Errorf("%s, %v: got %q, want %q", c.of, c.change, got, c.want)
 		}

@@ -3,6 +3,8 @@ package fields
 import (
 	"strings"
 	"testing"
+
+	"github.com/kfctl/kfctl/internal/testenv"
 )
 
 func TestNamesOfSecrets(t *testing.T) {
@@ -43,7 +45,7 @@ func TestScrub(t *testing.T) {
 		{container("env: [{name: API_KEY, value: hunter2}, {name: HOST, value: host}]"), "hunter2 on host", "*** on host"},
 		{container("args: [--password, hunter2, --user, somebody]"), "somebody: hunter2", "somebody: ***"},
 	} {
-		if got := Scrub(parse(t, c.object), c.message); got != c.want {
+		if got := Scrub(testenv.ParseObject(t, c.object), c.message); got != c.want {
 			t.Errorf("got %q, want %q", got, c.want)
 		}
 	}
