@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/kfctl/kfctl/internal/engine/data"
 	"github.com/kfctl/kfctl/internal/engine/plan"
@@ -16,6 +17,8 @@ type guard struct {
 	*plan.Draft
 	// loaded is the data rule, once the PVCs have been read for it.
 	loaded *data.Rule
+	// change decodes every workload, so it does that once.
+	change func() change
 }
 
 // Check returns the refusals. It sends requests only if the plan changes a Secret's value or a workload with a PVC.
@@ -30,6 +33,7 @@ func Check(ctx context.Context, p *plan.Draft) (faults fault.List, _ error) {
 	faults.Add(p.Pending().CheckRoom())
 	faults = slices.Concat(faults, emptyComponents(p.Plan), reclaims(p.Plan), lostConverters(p.Plan))
 	g := &guard{Draft: p}
+	g.change = sync.OnceValue(g.findChange)
 	checks := []func(context.Context) (fault.List, error){g.scaleDowns, g.storageAndPasswords, g.secretEdits}
 	for _, check := range checks {
 		found, err := check(ctx)

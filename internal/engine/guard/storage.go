@@ -34,7 +34,7 @@ type goneReader struct {
 	wasCurrent bool
 }
 
-func (g *guard) change() (c change) {
+func (g *guard) findChange() (c change) {
 	addBefore := func(l *kube.Live, component string) {
 		if l == nil || !object.IsWorkload(l.ID.GroupKind()) {
 			return
