@@ -67,7 +67,7 @@ type Bundle struct {
 	charts       []chart
 	rendered     []*renderedChart
 	lastRendered map[chartKey]*renderedChart
-	// published holds a digest of each ConfigMap's data as its source has it.
+	// published holds a digest of each ConfigMap's data and each ServiceAccount's cloud identity, as its source has it.
 	published map[object.ID]string
 	// sourceDigest identifies the release that kubeflow.source has given, by its images.
 	sourceDigest string

@@ -124,8 +124,9 @@ func TestStartupReads(t *testing.T) {
 	} {
 		o := parse(t, fmt.Sprintf(`{apiVersion: v1, kind: Pod,
 			spec: {containers: [{volumeMounts: [{name: v, %s}]}], volumes: [{name: v, %s}]}}`, test.mount, test.volume))
-		if got := describe(o.StartupReads()); !slices.Equal(got, test.want) {
-			t.Errorf("%s: got %q, want %q", name, got, test.want)
+		want := append([]string{"ServiceAccount n/default by service account"}, test.want...)
+		if got := describe(o.StartupReads()); !slices.Equal(got, want) {
+			t.Errorf("%s: got %q, want %q", name, got, want)
 		}
 	}
 }

@@ -8,14 +8,17 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-// StartupReads lists the Secrets and ConfigMaps that a workload's containers read only as they start:
-// for variables, and for mounts with a subPath, which kubelet does not refresh. An empty Key stands for all.
+// StartupReads lists what a workload's pods read only as they start. That is their ServiceAccount, for its
+// CloudIdentity, and the Secrets and ConfigMaps for variables and for mounts with a subPath, which kubelet does not
+// refresh. An empty Key stands for all.
 func (o *Object) StartupReads() []Need {
 	pod := o.PodTemplate()
 	if pod == nil {
 		return nil
 	}
-	reads := slices.DeleteFunc(o.Needs(), func(need Need) bool { return need.Via != ViaEnv })
+	reads := slices.DeleteFunc(o.Needs(), func(need Need) bool {
+		return need.Via != ViaEnv && need.Via != ViaServiceAccount
+	})
 	volumes := map[string]corev1.Volume{}
 	for _, volume := range pod.Spec.Volumes {
 		volumes[volume.Name] = volume

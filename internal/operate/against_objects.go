@@ -122,14 +122,14 @@ func compareObjects(before, after *object.Object) review.Change {
 	return c
 }
 
-// markRestart changes a workload whose pods read, as they start, a key that changes.
+// markRestart changes a workload whose pods read, as they start, a value that changes.
 func markRestart(c *review.Change, changedFields map[object.ID][]fields.Change) {
 	isChanged := func(need object.Need) bool { return len(changedFields[need.ID]) > 0 }
 	if c.Group == object.Job.Group || !slices.ContainsFunc(c.After.Needs(), isChanged) {
 		return
 	}
 	for _, need := range c.After.StartupReads() {
-		if plan.ChangesKey(changedFields[need.ID], need.Key) {
+		if plan.ChangesStartupValues(changedFields[need.ID], need) {
 			c.Action, c.Restarts = plan.Update, true
 			c.Reason = "its pods restart, because " + plan.StartupValues(need) + " change"
 		}

@@ -118,3 +118,39 @@ func TestWorkloadsStoppedByHandAreNotHealthy(t *testing.T) {
 	s.await("apps/v1", "DaemonSet", "agent", `"desiredNumberScheduled":0`)
 	s.run("status").says("nodeSelector was set outside kfctl").omits("suspended", "is healthy")
 }
+
+func TestPodsRestartForTheirCloudIdentity(t *testing.T) {
+	t.Parallel()
+	const role, client = "eks.amazonaws.com/role-arn: ", "azure.workload.identity/client-id: "
+	cases := map[string]struct {
+		before, after string
+		restarts      bool
+	}{
+		"changed":   {role + "one", role + "two", true},
+		"added":     {"", client + "one", true},
+		"removed":   {role + "one", "", true},
+		"unrelated": {role + "one", role + "one, example.com/owner: ana", false},
+	}
+	account := func(name, annotations string) string {
+		return "{apiVersion: v1, kind: ServiceAccount, metadata: {name: " + name +
+			", namespace: SITE, annotations: {" + annotations + "}}}"
+	}
+	before, after := []string{siteNamespace}, []string{siteNamespace}
+	for name, c := range cases {
+		workload := deployment(name, "a:1", "", "serviceAccountName: "+name+",")
+		before = append(before, workload, account(name, c.before))
+		after = append(after, workload, account(name, c.after))
+	}
+	s := newSite(t, before...)
+	s.ok("apply")
+	s.set(after...)
+	s.ok("plan").says(s.expand("cloud credentials from ServiceAccount SITE/changed change"))
+	s.ok("apply")
+	for name, c := range cases {
+		template := asJSON(s.field("apps/v1", "Deployment", name, "spec", "template"))
+		if got := strings.Contains(template, "kfctl/restarted-at"); got != c.restarts {
+			t.Errorf("%s: restarted is %t", name, got)
+		}
+	}
+	s.converged()
+}

@@ -74,3 +74,31 @@ func TestEachProfileGetsItsOwnRole(t *testing.T) {
 	withBucket(t, "26.03", servers).refuses("has no role for ana, bo-lab")
 	withBucket(t, "26.03", "url: 's3://acme-runs', profiles: ["+role("anna", "a")+"]").refuses("no Profile anna")
 }
+
+// EKS and AKS give a pod its identity when it is created, so a changed ServiceAccount alone changes nothing.
+func TestAChangedCloudIdentityRestartsItsPods(t *testing.T) {
+	withRole := func(name string) objects {
+		return withBucket(t, "26.03", "url: 's3://acme-runs', sharedByProfiles: true, role: '"+arn+name+"'").hidden()
+	}
+	same(t, withRole("new").changedFrom(withRole("old").Objects),
+		"Deployment kubeflow/ml-pipeline", "Deployment kubeflow/ml-pipeline-ui",
+		"ServiceAccount ana/default-editor", "ServiceAccount bo-lab/default-editor",
+		"ServiceAccount kubeflow/ml-pipeline", "ServiceAccount kubeflow/ml-pipeline-ui")
+
+	const serviceAccount, workload = "ServiceAccount kubeflow/argo", "Deployment kubeflow/workflow-controller"
+	before := release(t, "26.03", onlyPipelines, "").hidden().Objects
+	for annotation, want := range map[string][]string{
+		"eks.amazonaws.com/role-arn":        {workload, serviceAccount},
+		"eks.amazonaws.com/audience":        {workload, serviceAccount},
+		"azure.workload.identity/client-id": {workload, serviceAccount},
+		"iam.gke.io/gcp-service-account":    {serviceAccount},
+		"example.com/owner":                 {serviceAccount},
+	} {
+		t.Run(annotation, func(t *testing.T) {
+			f := release(t, "26.03", onlyPipelines, "patches: [{path: identity.yaml}]")
+			f.write("identity.yaml", "{apiVersion: v1, kind: ServiceAccount, "+
+				"metadata: {name: argo, namespace: kubeflow, annotations: {"+annotation+": x}}}")
+			same(t, f.hidden().changedFrom(before), want...)
+		})
+	}
+}

@@ -143,7 +143,7 @@ func (p *Draft) whyRestart(ctx context.Context, step *Step) (why string, _ error
 			// It must be gone before the new pods start.
 			step.Holders = append(step.Holders, need.ID)
 			why = what + " go"
-		case source != nil && p.changesKey(source, need.Key):
+		case source != nil && p.changesStartupValues(source, need):
 			isStale, err := p.hasStalePods(ctx, step, source)
 			if err != nil {
 				return "", err
@@ -160,26 +160,36 @@ func (p *Draft) whyRestart(ctx context.Context, step *Step) (why string, _ error
 
 // StartupValues says what a workload's pods take from an object as they start.
 func StartupValues(need object.Need) string {
-	if need.Via == object.ViaVolume {
+	switch need.Via {
+	case object.ViaVolume:
 		return "their subPath mounts from " + need.String()
+	case object.ViaServiceAccount:
+		return "their cloud credentials from " + need.String()
 	}
 	return "their variables from " + need.String()
 }
 
-// changesKey reports whether a step changes one key of a Secret or ConfigMap, or any if key is empty.
-func (p *Draft) changesKey(source *Step, key string) bool {
-	if source.Action == Create {
-		// A Secret has no recorded hash, so one that is put back may differ from the one that was deleted.
-		recorded := p.Inventory.Entries[source.Entry.ID]
-		return recorded.FieldsHash == "" || recorded.Hash == "" || !strings.HasPrefix(source.hash, recorded.Hash)
+// changesStartupValues reports whether the step of a needed object changes what pods take from it as they start.
+func (p *Draft) changesStartupValues(source *Step, need object.Need) bool {
+	switch {
+	case source.Action != Create:
+		return ChangesStartupValues(source.Fields, need)
+	case need.Via == object.ViaServiceAccount:
+		return len(source.Object.CloudIdentity()) > 0
 	}
-	return ChangesKey(source.Fields, key)
+	// A Secret has no recorded hash, so one that is put back may differ from the one that was deleted.
+	recorded := p.Inventory.Entries[source.Entry.ID]
+	return recorded.FieldsHash == "" || recorded.Hash == "" || !strings.HasPrefix(source.hash, recorded.Hash)
 }
 
-// ChangesKey reports whether one of the changes to a Secret or ConfigMap is to a key, or to any if key is empty.
-func ChangesKey(changes []fields.Change, key string) bool {
+// ChangesStartupValues reports whether one of the changes to a needed object is to what pods take from it as they
+// start.
+func ChangesStartupValues(changes []fields.Change, need object.Need) bool {
 	return slices.ContainsFunc(changes, func(change fields.Change) bool {
-		return isPathOfKey(change.Path, "data", key) || isPathOfKey(change.Path, "binaryData", key)
+		if need.Via == object.ViaServiceAccount {
+			return object.IsCloudIdentityKey(strings.TrimPrefix(change.Path, `metadata.annotations["`))
+		}
+		return isPathOfKey(change.Path, "data", need.Key) || isPathOfKey(change.Path, "binaryData", need.Key)
 	})
 }
 

@@ -16,7 +16,7 @@ func Digest(values ...any) string {
 	return hex.EncodeToString(sum.Sum(nil)[:8])
 }
 
-// RestartOnChange annotates the pods that read any of the given ConfigMaps or Secrets with a digest of
+// RestartOnChange annotates the pods that use any of the given ConfigMaps, Secrets or ServiceAccounts with a digest of
 // their versions, so that a new version rolls them. All other workloads stay exactly as they are.
 func RestartOnChange(objects []*object.Object, annotation string, versions map[object.ID]string) {
 	if len(versions) == 0 {
@@ -28,7 +28,10 @@ func RestartOnChange(objects []*object.Object, annotation string, versions map[o
 			continue
 		}
 		var read []string
-		for _, ref := range References(o) {
+		serviceAccount := slices.DeleteFunc(o.Needs(), func(need object.Need) bool {
+			return need.Via != object.ViaServiceAccount
+		})
+		for _, ref := range append(References(o), serviceAccount...) {
 			if version, ok := versions[ref.ID]; ok {
 				read = append(read, ref.Name+"="+version)
 			}
