@@ -34,13 +34,6 @@ func (v *vm) useAWSMock(address string, args ...string) (stop func()) {
 	return stop
 }
 
-func (v *vm) freeAddress() string {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	v.must(err)
-	defer listener.Close()
-	return listener.Addr().String()
-}
-
 func (v *vm) recordedNotice() (n notice.Notice) {
 	v.awaitTaints(agent.DefaultTaint)
 	v.must(json.Unmarshal([]byte(v.node().Annotations[agent.NoticeAnnotation]), &n))
@@ -64,7 +57,7 @@ func TestAWSMockNotices(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			v := newVM(t)
 			pod := v.addPod("web", grace(45))
-			v.useAWSMock(v.freeAddress(), c.args...)
+			v.useAWSMock(testenv.FreeAddress(t), c.args...)
 			v.start("--on-rebalance=drain").ready()
 			if got := v.recordedNotice(); got.Kind != c.kind || !got.Deadline.Equal(c.deadline) ||
 				!strings.HasPrefix(got.Feed, "aws/") {
@@ -79,7 +72,7 @@ func TestAWSMockNotices(t *testing.T) {
 
 func TestAWSMockRevokesTheToken(t *testing.T) {
 	v := newVM(t)
-	address := v.freeAddress()
+	address := testenv.FreeAddress(t)
 	stop := v.useAWSMock(address, "spot", "--mock-delay-sec=9999")
 	pod := v.addPod("web")
 	v.start("--on-rebalance=taint").ready()

@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"net"
 	"os"
 	"regexp"
 	"slices"
@@ -26,13 +25,8 @@ func (p *project) withEngine(m enginefake.Machine, cluster *testenv.Cluster) *en
 }
 
 // onFreePort keeps a new app off the default port, which is not the test's.
-func (p *project) onFreePort() (port string) {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		p.t.Fatal(err)
-	}
-	defer listener.Close()
-	_, port, _ = net.SplitHostPort(listener.Addr().String())
+func (p *project) onFreePort() string {
+	port := testenv.FreePort(p.t)
 	p.write("app.yaml", kindSection.ReplaceAllString(p.read("app.yaml"), "  kind: {port: "+port+"}\n"))
 	return port
 }

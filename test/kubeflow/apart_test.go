@@ -301,7 +301,7 @@ storage: {bucket: {url: "s3://acme-runs", region: eu-west-1}}`).hidden()
 	for _, name := range []string{"hook.py", "proxy.json"} {
 		files.write(name, got.data("ConfigMap "+artifactHook, name))
 	}
-	address := freeAddress(t)
+	address := testenv.FreeAddress(t)
 	host, port, _ := strings.Cut(address, ":")
 	serve(t, []string{"CONTROLLER_HOST=" + host, "CONTROLLER_PORT=" + port}, python, files.dir+"/hook.py")
 	var reply any
@@ -338,7 +338,7 @@ func TestProxyTakesNoStoreOrSecretFromARequest(t *testing.T) {
 	}
 	got := release(t, current, onlyPipelines, "").hidden().proxyOf("kubeflow-user-example-com")
 	options := got.env("Deployment kubeflow-user-example-com/ml-pipeline-ui-artifact", "NODE_OPTIONS")
-	address := freeAddress(t)
+	address := testenv.FreeAddress(t)
 	host, port, _ := strings.Cut(address, ":")
 	echo := `require("http").createServer((request, reply) => reply.end(JSON.stringify(request.url))).listen(` +
 		port + `, "` + host + `")`

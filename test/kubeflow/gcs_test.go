@@ -86,7 +86,7 @@ func TestGCSReaderServesLogsOverS3(t *testing.T) {
 		t.Skip("SKIPPED: needs rclone")
 	}
 	const name, content = "private-artifacts/vision/run/main.log", "epoch 1\n"
-	gcs, address := oneObjectInGCS(t, name, content), freeAddress(t)
+	gcs, address := oneObjectInGCS(t, name, content), testenv.FreeAddress(t)
 	var args []string
 	for _, arg := range edit.Containers(release(t, "26.03", onlyPipelines,
 		gcsBucket).hidden().get("Deployment kubeflow/ml-pipeline"))[1]["args"].([]any) {

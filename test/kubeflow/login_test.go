@@ -55,7 +55,7 @@ func newSite(t *testing.T, address string) *site {
 // runProxy starts oauth2-proxy with the rendered arguments, variables and files. Only paths and Dex's address differ.
 func (s *site) runProxy(got objects) {
 	const deployment = "Deployment oauth2-proxy/oauth2-proxy"
-	root, address := &folder{t: s.t, dir: s.t.TempDir()}, freeAddress(s.t)
+	root, address := &folder{t: s.t, dir: s.t.TempDir()}, testenv.FreeAddress(s.t)
 	container, volumes := edit.Containers(got.get(deployment))[0], edit.Items(edit.PodSpec(got.get(deployment))["volumes"])
 	moves := []string{dexService, s.dex.Listener.Addr().String(), "0.0.0.0:4180", address}
 	for _, mount := range edit.Items(container["volumeMounts"]) {

@@ -2,7 +2,6 @@ package kubeflow
 
 import (
 	"bytes"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -20,13 +19,6 @@ func tool(t *testing.T, name string) string {
 		testenv.Missing(t, program+"; run make .tools/"+name)
 	}
 	return program
-}
-
-func freeAddress(t *testing.T) string {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	check(t, err)
-	defer listener.Close()
-	return listener.Addr().String()
 }
 
 // serve runs a program until the test ends, and shows its output if the test fails.

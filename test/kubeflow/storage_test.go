@@ -89,7 +89,7 @@ func startHook(t *testing.T, got objects) func(namespace string) string {
 	for _, name := range []string{"sync.py", "attachments.json"} {
 		files.write(name, got.data("ConfigMap kubeflow/kubeflow-pipelines-profile-controller-code", name))
 	}
-	address := freeAddress(t)
+	address := testenv.FreeAddress(t)
 	host, port, _ := strings.Cut(address, ":")
 	env := append(containerEnv(got, "Deployment kubeflow/kubeflow-pipelines-profile-controller"),
 		"CONTROLLER_HOST="+host, "CONTROLLER_PORT="+port)

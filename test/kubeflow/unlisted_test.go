@@ -221,7 +221,7 @@ func checkNetworkWebhook(c *testenv.Cluster, got objects) {
 	certificate := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: identity.Certificate().Raw})
 	files.write("tls.crt", string(certificate))
 	files.write("tls.key", string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})))
-	address := freeAddress(t)
+	address := testenv.FreeAddress(t)
 	host, port, _ := net.SplitHostPort(address)
 	serve(t, append(containerEnv(got, "Deployment kubeflow/kfctl-network"), "POD_IP="+host, "PORT="+port,
 		"TLS_FOLDER="+files.dir),

@@ -22,6 +22,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/kfctl/kfctl/internal/backup/shell/shelltest"
+	"github.com/kfctl/kfctl/internal/testenv"
 )
 
 func must(t *testing.T, err error) {
@@ -32,14 +33,14 @@ func must(t *testing.T, err error) {
 }
 
 func startSeaweedFS(t *testing.T) *Bucket {
-	dir, port := t.TempDir(), shelltest.FreePort(t)
+	dir, port := t.TempDir(), testenv.FreePort(t)
 	must(t, os.WriteFile(dir+"/s3.json", []byte(`{"identities": [{"name": "admin", "actions": ["Admin"], `+
 		`"credentials": [{"accessKey": "access", "secretKey": "secret"}]}]}`), 0o600))
 	args := []string{"server", "-dir=" + dir, "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false", "-s3",
-		"-s3.config=s3.json", "-s3.port=" + port, "-s3.port.grpc=" + shelltest.FreePort(t), "-s3.port.iceberg=0",
+		"-s3.config=s3.json", "-s3.port=" + port, "-s3.port.grpc=" + testenv.FreePort(t), "-s3.port.iceberg=0",
 		"-volume.max=100", "-master.volumeSizeLimitMB=64"}
 	for _, part := range []string{"master", "volume", "filer"} {
-		args = append(args, "-"+part+".port="+shelltest.FreePort(t), "-"+part+".port.grpc="+shelltest.FreePort(t))
+		args = append(args, "-"+part+".port="+testenv.FreePort(t), "-"+part+".port.grpc="+testenv.FreePort(t))
 	}
 	cmd := exec.Command(shelltest.Programs(t, "env/bin")+"/weed", args...)
 	cmd.Dir, cmd.Env = dir, []string{"HOME=" + dir}

@@ -19,6 +19,7 @@ import (
 
 	"github.com/kfctl/kfctl/internal/backup/shell"
 	"github.com/kfctl/kfctl/internal/backup/shell/shelltest"
+	"github.com/kfctl/kfctl/internal/testenv"
 )
 
 const password = `p a$s"w\ord`
@@ -40,7 +41,7 @@ func configFor(t *testing.T, bin, user string) Config {
 	}
 	return Config{
 		Shell: func(context.Context) (shell.Shell, error) { return watched, nil },
-		Port:  shelltest.FreePort(t), User: user, Password: password,
+		Port:  testenv.FreePort(t), User: user, Password: password,
 	}
 }
 

@@ -6,11 +6,9 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -48,16 +46,6 @@ func Programs(t *testing.T, folder string) string {
 		testenv.Missing(t, "the servers of `make live-tools`")
 	}
 	return path
-}
-
-// FreePort returns a port on loopback that nothing listens on.
-func FreePort(t *testing.T) string {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer listener.Close()
-	return strconv.Itoa(listener.Addr().(*net.TCPAddr).Port)
 }
 
 // Serve runs a server until the test ends, and shows its output if that has failed.

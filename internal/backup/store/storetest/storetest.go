@@ -97,20 +97,11 @@ func (s *Server) Behind(t testing.TB, serve func(http.ResponseWriter, *http.Requ
 
 // Rclone starts a real S3 server.
 func Rclone(t testing.TB) *Server {
-	dir, address := t.TempDir(), freeAddress(t)
+	dir, address := t.TempDir(), testenv.FreeAddress(t)
 	if err := os.Mkdir(filepath.Join(dir, Bucket), 0o700); err != nil {
 		t.Fatal(err)
 	}
 	return start(t, address, "rclone", "serve", "s3", dir, "--addr", address, "--auth-key", AccessKey+","+SecretKey)
-}
-
-func freeAddress(t testing.TB) string {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer listener.Close()
-	return listener.Addr().String()
 }
 
 // Program finds one in PATH or among the checkout's tools.
@@ -148,7 +139,7 @@ func start(t testing.TB, address, program string, args ...string) *Server {
 
 // SeaweedFS starts the S3 server that Kubeflow has, which takes some seconds.
 func SeaweedFS(t testing.TB) *Server {
-	dir, address := t.TempDir(), freeAddress(t)
+	dir, address := t.TempDir(), testenv.FreeAddress(t)
 	login := fmt.Appendf(nil, `{"identities": [{"name": "test", "actions": ["Admin"],
 		"credentials": [{"accessKey": %q, "secretKey": %q}]}]}`, AccessKey, SecretKey)
 	if err := os.WriteFile(filepath.Join(dir, "s3.json"), login, 0o600); err != nil {
@@ -163,7 +154,7 @@ func SeaweedFS(t testing.TB) *Server {
 	}
 	for _, flag := range strings.Fields("master.port master.port.grpc volume.port volume.port.grpc filer.port " +
 		"filer.port.grpc s3.port.grpc") {
-		args = append(args, "-"+flag+"="+port(freeAddress(t)))
+		args = append(args, "-"+flag+"="+port(testenv.FreeAddress(t)))
 	}
 	server := start(t, address, "weed", args...)
 	client, err := minio.New(address, &minio.Options{Creds: credentials.NewStaticV4(AccessKey, SecretKey, "")})
