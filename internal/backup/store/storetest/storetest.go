@@ -139,22 +139,22 @@ func start(t testing.TB, address, program string, args ...string) *Server {
 
 // SeaweedFS starts the S3 server that Kubeflow has, which takes some seconds.
 func SeaweedFS(t testing.TB) *Server {
-	dir, address := t.TempDir(), testenv.FreeAddress(t)
+	dir, port := t.TempDir(), testenv.FreePort(t)
+	address := "127.0.0.1:" + port
 	login := fmt.Appendf(nil, `{"identities": [{"name": "test", "actions": ["Admin"],
 		"credentials": [{"accessKey": %q, "secretKey": %q}]}]}`, AccessKey, SecretKey)
 	if err := os.WriteFile(filepath.Join(dir, "s3.json"), login, 0o600); err != nil {
 		t.Fatal(err)
 	}
-	port := func(address string) string { return address[strings.LastIndex(address, ":")+1:] }
 	args := []string{
 		"server", "-dir=" + dir, "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false",
 		"-master.volumeSizeLimitMB=1000", "-volume.max=30", "-filer.localSocket=" + filepath.Join(dir, "filer"),
 		"-s3", "-s3.config=" + filepath.Join(dir, "s3.json"), "-s3.localSocket=" + filepath.Join(dir, "s3"),
-		"-s3.port=" + port(address), "-s3.port.iceberg=0",
+		"-s3.port=" + port, "-s3.port.iceberg=0",
 	}
 	for _, flag := range strings.Fields("master.port master.port.grpc volume.port volume.port.grpc filer.port " +
 		"filer.port.grpc s3.port.grpc") {
-		args = append(args, "-"+flag+"="+port(testenv.FreeAddress(t)))
+		args = append(args, "-"+flag+"="+testenv.FreePort(t))
 	}
 	server := start(t, address, "weed", args...)
 	client, err := minio.New(address, &minio.Options{Creds: credentials.NewStaticV4(AccessKey, SecretKey, "")})
